@@ -1,0 +1,1 @@
+"""Check that a converter turned perf samples into the right profile."""

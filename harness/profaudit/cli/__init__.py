@@ -1,0 +1,1 @@
+"""The `profaudit` command: one module for each subcommand."""

@@ -1,0 +1,1 @@
+"""A reference converter from perf samples to clang and BOLT profiles."""

@@ -1,0 +1,1 @@
+"""What perf2bolt computes: edges, fall-throughs, address translation and statistics."""

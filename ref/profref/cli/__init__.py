@@ -1,0 +1,1 @@
+"""The two drop-in commands: flags in, calls out."""

@@ -1,0 +1,1 @@
+"""Bytes to model values and back, one module for each format."""

@@ -1,0 +1,1 @@
+"""The profiled binary: segments, instructions, debug info and pseudo probes."""

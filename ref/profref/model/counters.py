@@ -1,0 +1,39 @@
+"""Range and branch counters: llvm-profgen's unsymbolized profile. Addresses are ELF addresses."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from profref.model.profile import Context
+
+EXTERNAL = 1
+"""Stands for every address that does not start one of the binary's instructions."""
+
+Range = tuple[int, int]
+"""The first and last instruction of code that ran with no taken branch."""
+
+Branch = tuple[int, int]
+"""Source and target."""
+
+CallSites = tuple[int, ...]
+"""The addresses of the calls that led to a function, outermost first."""
+
+CounterContext = CallSites | Context
+"""Call sites where the binary has probes, source frames where it has lines; empty if unknown."""
+
+
+@dataclass(slots=True)
+class Counters:
+    ranges: defaultdict[Range, int] = field(default_factory=lambda: defaultdict(int))
+    branches: defaultdict[Branch, int] = field(default_factory=lambda: defaultdict(int))
+
+
+@dataclass(slots=True)
+class CounterProfile:
+    """Counters by calling context. Unless it is context-sensitive, the only key is `()`."""
+
+    contexts: dict[CounterContext, Counters] = field(default_factory=dict)
+    context_sensitive: bool = False
+    inlined: set[Context] = field(default_factory=set)
+    """Source contexts whose last function ran inlined. The text format does not keep this."""
+    called: set[Context] = field(default_factory=set)
+    """Source contexts whose last function ran out of line. A context can be in both sets."""

@@ -1,0 +1,1 @@
+"""What llvm-profgen computes: counters, contexts, counts and post-processing."""
