@@ -1,0 +1,14 @@
+"""Find, identify and run external converters."""
+
+from profaudit.tools.identity import Tool, ToolKind, UnresponsiveToolError, identify
+from profaudit.tools.process import Ending, Execution, execute
+
+__all__ = [
+    "Ending",
+    "Execution",
+    "Tool",
+    "ToolKind",
+    "UnresponsiveToolError",
+    "execute",
+    "identify",
+]

@@ -1,0 +1,167 @@
+"""Run a program so that it ends in time, and nothing that it started outlives it."""
+
+import os
+import selectors
+import shlex
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+
+KEPT_BYTES = 1 << 20
+"""Of each stream's start, and of its end. A broken tool can print without end."""
+
+POLL_SECONDS = 0.1
+
+
+class Ending(StrEnum):
+    EXITED = "exited"
+    CRASHED = "crashed"
+    HUNG = "hung"
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    command: tuple[str, ...]
+    ending: Ending
+    status: int
+    """The exit status; after a crash, the signal's number."""
+    stdout: str
+    stderr: str
+    timeout: float
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ending is Ending.EXITED and self.status == 0
+
+    @property
+    def output(self) -> str:
+        return self.stdout + self.stderr
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.command)
+
+    def describe(self) -> str:
+        """How it ended, as a phrase that follows the program's name."""
+        if self.ending is Ending.HUNG:
+            return f"did not finish in {self.timeout:g} s and was stopped"
+        if self.ending is Ending.CRASHED:
+            return f"was killed by signal {self.status} ({signal.strsignal(self.status)})"
+        return f"exited with status {self.status}"
+
+
+def execute(
+    command: Sequence[str | os.PathLike[str]],
+    *,
+    timeout: float,
+    executable: Path | None = None,
+    environment: Mapping[str, str] | None = None,
+    directory: Path | None = None,
+) -> Execution:
+    """Run `command` with no input. `environment` adds to ours. OSError if it cannot start."""
+    words = tuple(map(os.fspath, command))
+    with (
+        _termination_unwinds(),
+        subprocess.Popen(
+            words,
+            executable=executable,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **environment} if environment else None,
+            cwd=directory,
+            start_new_session=True,
+        ) as process,
+    ):
+        try:
+            stdout, stderr = _collect_output(process, time.monotonic() + timeout)
+            status = process.poll()
+        finally:
+            _kill_family(process.pid)
+    return Execution(words, *_ending(status), stdout, stderr, timeout)
+
+
+_FAULTS = {signal.SIGILL, signal.SIGTRAP, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE}
+_FAULTS |= {signal.SIGKILL, signal.SIGSEGV}
+
+
+def _ending(status: int | None) -> tuple[Ending, int]:
+    if status is None:
+        return Ending.HUNG, 0
+    if status < 0:
+        return Ending.CRASHED, -status
+    if status - 128 in _FAULTS:  # How a wrapper script's shell reports its child's crash.
+        return Ending.CRASHED, status - 128
+    return Ending.EXITED, status
+
+
+def _collect_output(process: subprocess.Popen[bytes], deadline: float) -> tuple[str, str]:
+    """Read both streams until the program ends or time is up, whoever else holds them open."""
+    assert process.stdout and process.stderr
+    stdout, stderr = bytearray(), bytearray()
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ, stdout)
+        selector.register(process.stderr, selectors.EVENT_READ, stderr)
+        while selector.get_map() and time.monotonic() < deadline:
+            if process.poll() is not None:
+                deadline = min(deadline, time.monotonic() + POLL_SECONDS)
+            for key, _ in selector.select(POLL_SECONDS):
+                if chunk := os.read(key.fd, 1 << 16):
+                    key.data.extend(chunk)
+                    del key.data[KEPT_BYTES:-KEPT_BYTES]
+                else:
+                    selector.unregister(key.fileobj)
+    with suppress(subprocess.TimeoutExpired):
+        process.wait(max(0.0, deadline - time.monotonic()))
+    return stdout.decode(errors="replace"), stderr.decode(errors="replace")
+
+
+def _kill_family(leader: int) -> None:
+    """Kill the leader's group, and descendants that left it, as those of `timeout` do."""
+    for pid in [-leader, *_family(leader)]:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _family(leader: int) -> set[int]:
+    """The members of the leader's session and all their descendants. Empty without /proc."""
+    parents: dict[int, int] = {}
+    family: set[int] = set()
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):
+            _state, parent, _group, session, *_ = stat.read_bytes().rpartition(b")")[2].split()
+            pid = int(stat.parent.name)
+            parents[pid] = int(parent)
+            if int(session) == leader:
+                family.add(pid)
+    while children := {pid for pid, parent in parents.items() if parent in family} - family:
+        family |= children
+    return family
+
+
+@contextmanager
+def _termination_unwinds() -> Iterator[None]:
+    """Let SIGTERM and SIGHUP run our clean-up, unless the program handles them itself."""
+
+    def unwind(number: int, _frame: object) -> None:
+        raise SystemExit(128 + number)
+
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    taken = [
+        number
+        for number in (signal.SIGTERM, signal.SIGHUP)
+        if in_main_thread and signal.getsignal(number) == signal.SIG_DFL
+    ]
+    for number in taken:
+        signal.signal(number, unwind)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, signal.SIG_DFL)
