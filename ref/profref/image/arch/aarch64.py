@@ -1,0 +1,68 @@
+"""AArch64. Bit masks find the branches; capstone says which other words are instructions."""
+
+import struct
+from collections.abc import Iterator
+
+import capstone
+
+from profref.image.arch.base import Instruction, Kind
+
+_WORD = 4
+
+_BRANCHES = (
+    # mask, value, kind, and the lowest bit and width of the offset, if it has one
+    (0xFC000000, 0x14000000, Kind.JUMP, 0, 26),  # b
+    (0xFC000000, 0x94000000, Kind.CALL, 0, 26),  # bl
+    (0xFF000000, 0x54000000, Kind.CONDITIONAL, 5, 19),  # b.cond, bc.cond
+    (0x7E000000, 0x34000000, Kind.CONDITIONAL, 5, 19),  # cbz, cbnz
+    (0x7E000000, 0x36000000, Kind.CONDITIONAL, 5, 14),  # tbz, tbnz
+    (0xFFFFFC1F, 0xD61F0000, Kind.INDIRECT_JUMP, 0, 0),  # br
+    (0xFFFFF81F, 0xD61F081F, Kind.INDIRECT_JUMP, 0, 0),  # braaz, brabz
+    (0xFFFFF800, 0xD71F0800, Kind.INDIRECT_JUMP, 0, 0),  # braa, brab
+    (0xFFFFFC1F, 0xD63F0000, Kind.CALL, 0, 0),  # blr
+    (0xFFFFF81F, 0xD63F081F, Kind.CALL, 0, 0),  # blraaz, blrabz
+    (0xFFFFF800, 0xD73F0800, Kind.CALL, 0, 0),  # blraa, blrab
+    (0xFFFFFC1F, 0xD65F0000, Kind.RETURN, 0, 0),  # ret
+    (0xFFFFFBFF, 0xD65F0BFF, Kind.RETURN, 0, 0),  # retaa, retab
+    (0xFFFFFFFF, 0xD69F03E0, Kind.RETURN, 0, 0),  # eret
+    (0xFFFFFBFF, 0xD69F0BFF, Kind.RETURN, 0, 0),  # eretaa, eretab
+)
+_GROUP_MASK, _BRANCH_GROUP = 0x1C000000, 0x14000000
+
+
+class AArch64:
+    name = "aarch64"
+    longest_instruction = _WORD
+
+    def __init__(self) -> None:
+        self._capstone = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
+        self._capstone.skipdata = True
+
+    def decode(self, data: bytes, address: int) -> Iterator[Instruction]:
+        whole = data[: len(data) - len(data) % _WORD]
+        decoded = self._capstone.disasm_lite(whole, 0) if whole else ()
+        for (word,), (_, _, mnemonic, _) in zip(
+            struct.iter_unpack("<I", whole), decoded, strict=True
+        ):
+            kind = Kind.INVALID if mnemonic == ".byte" else Kind.PLAIN
+            yield _branch(word, address) or Instruction(address, _WORD, kind)
+            address += _WORD
+        if len(whole) < len(data):
+            yield Instruction(address, len(data) - len(whole), Kind.INVALID)
+
+    def text(self, data: bytes, address: int, *, intel_syntax: bool = False) -> str:
+        _, _, mnemonic, operands = next(self._capstone.disasm_lite(data, address))
+        return f"{mnemonic}\t{operands}".rstrip()
+
+
+def _branch(word: int, address: int) -> Instruction | None:
+    if word & _GROUP_MASK != _BRANCH_GROUP:
+        return None
+    for mask, value, kind, low, width in _BRANCHES:
+        if word & mask == value:
+            if not width:
+                return Instruction(address, _WORD, kind)
+            sign = 1 << width - 1
+            words = (word >> low & 2 * sign - 1 ^ sign) - sign
+            return Instruction(address, _WORD, kind, (address + _WORD * words) % 2**64)
+    return None
