@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cache
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 
 class Location(NamedTuple):
@@ -93,8 +93,8 @@ class FunctionProfile:
             for callees in function.inlinees.values():
                 pending.extend(callees.values())
 
-    def merge(self, other: Self) -> None:
-        """Add `other`'s counts. Attributes describe a context, so they do not carry over."""
+    def merge(self, other: "FunctionProfile") -> None:
+        """Add `other`'s counts. Attributes are not merged: only a new inlinee brings its own."""
         pending: list[tuple[FunctionProfile, FunctionProfile]] = [(self, other)]
         while pending:
             into, source = pending.pop()
@@ -108,7 +108,16 @@ class FunctionProfile:
                 for callee, count in targets.items():
                     into.add_call(location, callee, count)
             for location, callees in source.inlinees.items():
-                pending += [(into.inlinee(location, name), p) for name, p in callees.items()]
+                ours = into.inlinees.setdefault(location, {})
+                for name, callee_profile in callees.items():
+                    if name not in ours:
+                        ours[name] = FunctionProfile(name, attributes=callee_profile.attributes)
+                    pending.append((ours[name], callee_profile))
+
+    def copy(self) -> "FunctionProfile":
+        twin = FunctionProfile(self.name, attributes=self.attributes)
+        twin.merge(self)
+        return twin
 
 
 @dataclass(slots=True)

@@ -47,6 +47,7 @@ class Mmap:
     build_id: bytes | None = None
     """From the record itself, or from the recording's table of build ids."""
     place: int = 0
+    writable: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,0 +1,54 @@
+"""Pick the subcommand, and import only that one: start-up time counts in a gate."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+
+from profaudit.cli.status import ExitStatus
+from profref.cli.command import run_command, version
+from profref.diagnostics import UnsupportedError
+
+COMMANDS = {
+    "check": "judge a profile, a tool, or an upgrade from one tool to another",
+    "diff": "compare two profiles",
+    "doctor": "say where a recording's samples go, and why",
+    "convert": "rewrite a trace in the form that another tool reads",
+    "suite": "run the lit suite on a tool",
+    "record": "make branch samples under qemu, without LBR hardware",
+    "fuzz": "search for programs and recordings that a tool converts wrongly",
+    "reduce": "shrink a failing case to a lit test",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    return run_command("profaudit", lambda: _dispatch(words), _status_of)
+
+
+def _dispatch(words: list[str]) -> int:
+    if words[:1] == ["--version"]:
+        print(f"profaudit {version()}")
+        return ExitStatus.VERIFIED
+    ours, rest = words, []
+    if "--" in words:
+        ours, rest = words[: words.index("--")], words[words.index("--") + 1 :]
+
+    parser = argparse.ArgumentParser(
+        prog="profaudit", description="Did this converter make the right profile of these samples?"
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, allow_abbrev=False)
+        if ours[:1] == [name]:
+            module = importlib.import_module(f"profaudit.cli.{name}")
+            command.description = module.__doc__
+            command.set_defaults(run=module.run, rest=rest)
+            module.add_arguments(command)
+    args = parser.parse_args(ours)
+    return int(args.run(args))
+
+
+def _status_of(error: Exception) -> int:
+    return ExitStatus.INCONCLUSIVE if isinstance(error, UnsupportedError) else ExitStatus.BAD_INPUT
