@@ -1,0 +1,111 @@
+"""Open a recording, whatever its format, as a stream of events."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats.damage import Damage
+from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
+from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
+from profref.formats.source import Source, open_source
+from profref.model.trace import Event, Lost, Sample
+
+
+class Trace:
+    """Events in time order. Iterate once: that reads the file, and counts `account.read`."""
+
+    def __init__(
+        self, events: Iterable[Event], diagnostics: Diagnostics, path: Path, kind: FileKind
+    ) -> None:
+        self.path = path
+        self.kind = kind
+        self._events: Iterable[Event] | None = events
+        self._diagnostics = diagnostics
+
+    @classmethod
+    def of(
+        cls, events: Iterable[Event], diagnostics: Diagnostics, path: Path = Path("<trace>")
+    ) -> "Trace":
+        """Wrap events held in memory."""
+        return cls(events, diagnostics, path, FileKind.PERF_SCRIPT)
+
+    def error(self, place: int, cause: str, remedy: str) -> InputError:
+        """An error at an event's `place`."""
+        if self.kind is FileKind.PERF_DATA:
+            return InputError(self.path, cause, remedy=remedy, offset=place or None)
+        return InputError(self.path, cause, remedy=remedy, line=place or None)
+
+    def __iter__(self) -> Iterator[Event]:
+        events, self._events = self._events, None
+        if events is None:
+            raise RuntimeError("a Trace can be iterated only once")
+        account = self._diagnostics.account
+        lost = 0
+        for event in events:
+            if type(event) is Sample:
+                account.read += event.weight
+            elif type(event) is Lost:
+                lost += event.records
+            yield event
+        if lost:
+            account.tallies["lost-records"] += lost
+            self._diagnostics.warn(
+                "lost-records",
+                f"{self.path}: the kernel lost {lost} records while recording;"
+                " use a longer period or a larger `perf record --mmap-pages`",
+            )
+
+
+def open_trace(
+    path: Path, diagnostics: Diagnostics, *, salvage: bool = False, need_branches: bool = True
+) -> Trace:
+    """Open perf-script text or perf.data.
+
+    With `salvage`, damaged records are counted and passed over instead of refused. A recording
+    with no samples is refused when its end is reached; with `need_branches`, so is one in which
+    no sample has a branch.
+    """
+    with ExitStack() as cleanup:
+        source = cleanup.enter_context(open_source(path))
+        kind = kind_of(source.head)
+        if kind is FileKind.UNKNOWN:
+            kind = FileKind.PERF_SCRIPT  # Headers and messages can be longer than the head.
+        if kind not in TRACES:
+            raise wrong_kind(path, kind, "a trace (perf script text or perf.data)")
+        damage = Damage(diagnostics, salvage=salvage)
+        events = _read(source, kind, diagnostics, damage, need_branches, cleanup.pop_all())
+    return Trace(events, diagnostics, path, kind)
+
+
+def _read(
+    source: Source,
+    kind: FileKind,
+    diagnostics: Diagnostics,
+    damage: Damage,
+    need_branches: bool,
+    cleanup: ExitStack,
+) -> Iterator[Event]:
+    if kind is FileKind.PERF_DATA:
+        from profref.formats.perfdata import read_perfdata
+
+        events = read_perfdata(source, diagnostics, damage)
+        remedy = "record with `perf record -b`, or `-j any,u`, on a machine with branch sampling"
+    else:
+        events = read_perfscript(source, diagnostics, damage)
+        remedy = f"record with `perf record -b`, and {PRINT_REMEDY}"
+    samples = 0
+    with cleanup:
+        for event in events:
+            yield event
+            if type(event) is Sample:
+                samples += 1
+                if event.branches or not need_branches:
+                    break
+        else:
+            cause = f"none of its {samples} samples has branches" if samples else "holds no samples"
+            raise damage.first or InputError(source.path, cause, remedy=remedy)
+        yield from events
+    for form in source.forms:
+        form.note(diagnostics.account)
+    damage.report()

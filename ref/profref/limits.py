@@ -1,0 +1,24 @@
+"""Bounds on input, far above real use. Past one, input is refused before it can exhaust memory.
+
+docs/inputs.md states them for users.
+"""
+
+MIB = 1 << 20
+
+MAX_COUNT = 2**64 - 1
+"""Every profile format stores a count in 64 bits."""
+
+MAX_LINE_LENGTH = 64 * MIB
+"""Characters in a line of any text format. A sample of 32 branches takes about 1,400."""
+
+MAX_MESSAGE_LENGTH = 1 << 16
+"""Characters in a line of a trace that is skipped as a message from perf."""
+
+MAX_BRANCHES = 1 << 20
+"""Branches in one sample. Hardware records up to 64."""
+
+MAX_STACK_DEPTH = 1 << 18
+"""Frames in one sample. The kernel's default limit is 127."""
+
+MAX_DECOMPRESSED_SIZE = 512 * MIB
+"""Bytes that one compressed file, section or record may grow to, if it is held in memory."""
