@@ -1,0 +1,1 @@
+"""Run the lit suite against a chosen converter."""
