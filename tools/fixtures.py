@@ -9,6 +9,7 @@ import sysconfig
 import tempfile
 import tomllib
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from string import Template
 
@@ -63,13 +64,25 @@ def environment(root: Path) -> dict[str, str]:
     return {**os.environ, **variables, "PATH": path, "LC_ALL": "C"}
 
 
+@cache
+def fixed_addresses() -> list[str]:
+    """clang 22 orders the functions in `.pseudo_probe` by where its own heap happens to be."""
+    prefix = ["setarch", "--addr-no-randomize"]
+    if shutil.which(prefix[0]):
+        trial = subprocess.run([*prefix, "true"], capture_output=True, timeout=TIMEOUT)
+        if trial.returncode == 0:
+            return prefix
+    print("warning: setarch failed, so probe binaries may vary between runs", file=sys.stderr)
+    return []
+
+
 def build(fixture: Fixture, root: Path) -> None:
     """Run the recipe in `root`, a copy of the inputs, so that a failure damages nothing."""
     folder = root / fixture.area
     for output in fixture.outputs:
         (folder / output).unlink(missing_ok=True)
     result = subprocess.run(
-        ["bash", "-euxo", "pipefail", "-c", fixture.run],
+        [*fixed_addresses(), "bash", "-euxo", "pipefail", "-c", fixture.run],
         cwd=folder,
         env=environment(root),
         stdin=subprocess.DEVNULL,

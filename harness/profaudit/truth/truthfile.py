@@ -221,7 +221,7 @@ def _validate(truth: Truth, document: dict[str, Any]) -> None:
     ):
         raise ValueError("a stack is missing or has no caller")
     totals = (
-        (truth.instruction_counts(), {address: n for address, n in document["instructions"]}),
+        (truth.instruction_counts(), dict(document["instructions"])),
         (truth.branch_counts(), {(a, b): n for a, b, n in document["branches"]}),
         (truth.step_counts(), {(a, b): n for a, b, n in document["counts"]}),
     )
