@@ -22,3 +22,15 @@ MAX_STACK_DEPTH = 1 << 18
 
 MAX_DECOMPRESSED_SIZE = 512 * MIB
 """Bytes that one compressed file, section or record may grow to, if it is held in memory."""
+
+MAX_NESTING = 10_000
+"""Inlinees within inlinees in a profile. As text, each level adds a space to every line."""
+
+MAX_HEADER_SIZE = 128 * MIB
+"""Bytes of event descriptions and build ids in perf.data."""
+
+MAX_UNORDERED_EVENTS = 1 << 19
+"""Events of perf.data that wait to be sorted. Past this, the older half goes ahead."""
+
+MAX_WRITTEN_COPIES = 1 << 20
+"""The weight of a sample that is written to perf.data, which has no counts."""

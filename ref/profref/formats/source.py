@@ -43,7 +43,7 @@ class Source:
             self.forms.add(Form.COMPRESSED)
             read = _decompressor(compression, self.stream)
             self.head, self.stream = _peek(_reporting_errors(path, read, compression))
-        self.file = file if not compression and path.is_file() else None
+        self.file = file if not compression and not is_stream(path) and file.seekable() else None
         """The file itself, if it can be read at any offset."""
 
     def read(self) -> bytes:
@@ -138,6 +138,11 @@ def read_lines(path: Path) -> Iterator[str]:
     """Lines without their ends, whatever the compression, encoding and kind of line end."""
     with open_source(path) as source:
         yield from source.lines()
+
+
+def lines_of(data: bytes, path: Path) -> Iterator[str]:
+    """Like `read_lines`, for content already read from `path`."""
+    return Source(path, io.BytesIO(data)).lines()
 
 
 def is_stream(path: Path) -> bool:

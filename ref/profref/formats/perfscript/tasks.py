@@ -81,7 +81,8 @@ class Tasks:
         start, size, offset = (int(number, 16) for number in numbers)
         pid, path, executable = int(match["pid"]), match["path"], "x" in match["rights"]
         build_id = bytes.fromhex(match["build_id"] or "") or None
-        mapping = Mmap(pid, start, size, offset, path, executable, build_id, place)
+        writable = "w" in match["rights"]
+        mapping = Mmap(pid, start, size, offset, path, executable, build_id, place, writable)
         self.process_of[pid] = self.process_of[int(match["tid"])] = pid
         if executable:
             self._spans[start, size] = mapping
