@@ -97,8 +97,10 @@ class ElfFile:
         self._by_name = {section.name: section for section in reversed(self.sections)}
         self._contents: dict[int, memoryview] = {}
 
-    def error(self, cause: str, offset: int | None = None) -> InputError:
-        return InputError(self.path, cause, offset=offset, remedy=COPY_AGAIN)
+    def error(
+        self, cause: str, offset: int | None = None, *, remedy: str = COPY_AGAIN
+    ) -> InputError:
+        return InputError(self.path, cause, offset=offset, remedy=remedy)
 
     def span(self, offset: int, size: int, what: str) -> memoryview:
         """Part of the file, which must all be there."""

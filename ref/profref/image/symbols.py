@@ -31,6 +31,10 @@ class Symbol(NamedTuple):
     section: int
     """The number of its section; 0 if it is undefined or absolute."""
 
+    @property
+    def is_function(self) -> bool:
+        return self.type == STT_FUNC and self.size > 0
+
 
 class SymbolTable:
     ROW = struct.Struct("<IBBHQQ")
@@ -69,6 +73,13 @@ class SymbolTable:
     def addresses_in(self, section: int) -> list[int]:
         """The distinct addresses of a section's symbols, in order."""
         return sorted(set(self._addresses_by_section.get(section, ())))
+
+    @cached_property
+    def functions(self) -> list[Symbol]:
+        """The function symbols that have a size, in the table's order."""
+        infos, sizes = self._rows[4 :: self.ROW.size], self._rows.cast("Q")[2::3]
+        rows = enumerate(zip(infos.tolist(), sizes.tolist(), strict=True))
+        return [self[number] for number, (info, size) in rows if size and info & 15 == STT_FUNC]
 
     @cached_property
     def _addresses(self) -> list[int]:

@@ -5,7 +5,14 @@ from collections.abc import Iterator
 from functools import cache
 
 import iced_x86
-from iced_x86 import Decoder, DecoderOptions, FlowControl, Formatter, FormatterSyntax
+from iced_x86 import (
+    Decoder,
+    DecoderOptions,
+    FlowControl,
+    Formatter,
+    FormatterSyntax,
+    MemorySizeOptions,
+)
 
 from profref.image.arch.base import Instruction, Kind
 
@@ -64,6 +71,8 @@ class X86:
         decoded = Decoder(64, data, _OPTIONS, address).decode()
         formatter = _formatter(intel_syntax)
         operands = formatter.format_all_operands(decoded)
+        if decoded.near_branch_target:
+            operands = f"{decoded.near_branch_target:#x}"
         return formatter.format_mnemonic(decoded) + (f"\t{operands}" if operands else "")
 
 
@@ -81,9 +90,12 @@ def _invalid_size(data: bytes, position: int) -> int:
 
 @cache
 def _formatter(intel_syntax: bool) -> Formatter:
-    formatter = Formatter(FormatterSyntax.INTEL if intel_syntax else FormatterSyntax.GAS)
+    formatter = Formatter(FormatterSyntax.MASM if intel_syntax else FormatterSyntax.GAS)
     formatter.number_base = 10
     formatter.gas_show_mnemonic_size_suffix = True
     formatter.space_after_operand_separator = True
     formatter.rip_relative_addresses = True
+    formatter.space_between_memory_add_operators = intel_syntax
+    formatter.memory_size_options = MemorySizeOptions.ALWAYS
+    formatter.show_branch_size = False
     return formatter

@@ -1,0 +1,163 @@
+"""The profiled binary as llvm-profgen sees it. Each part is read when it is first asked for."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+
+from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.image.code import Code
+from profref.image.debug_file import debug_link, has_dwarf, open_debug_file
+from profref.image.dwarf.info import DebugInfo
+from profref.image.dwarf.sections import DebugSections
+from profref.image.dwarf.split import SplitFiles, dwo_name, is_file
+from profref.image.elf import Elf
+from profref.image.functions import FunctionRange, Functions
+from profref.image.intervals import Intervals
+from profref.image.names import source_function
+from profref.image.probes import Probes, has_probes
+from profref.model.profile import Frame
+
+_FLOW_SENSITIVE_MARK = "__llvm_fs_discriminator__"
+_NAMES_SHOWN = 5
+
+
+class Image:
+    """`functions_from_symbols` matters only with probes: lines need DWARF anyway.
+
+    `line_name` turns a DWARF name into the one that a line profile uses.
+    """
+
+    def __init__(
+        self,
+        path: Path,
+        diagnostics: Diagnostics,
+        *,
+        debug_binary: Path | None = None,
+        dwp: Path | None = None,
+        use_probes: bool = True,
+        functions_from_symbols: bool = True,
+        line_name: Callable[[str], str] = source_function,
+    ) -> None:
+        self._diagnostics = diagnostics
+        self.elf = Elf(path)
+        self.layout = self.elf.layout
+        self.debug_file = open_debug_file(self.elf, debug_binary)
+        self.stripped = not self.elf.symbol_table
+        self.symbol_file = self.debug_file if self.stripped else self.elf
+        self.symbols = self.symbol_file.symbol_table
+        self.code = Code(self.elf, self.symbol_file)
+        files = (self.elf, self.debug_file) if use_probes else ()
+        self._probe_file = next(filter(has_probes, files), None)
+        self.debug = self._open_dwarf(dwp, str if self._probe_file else line_name)
+        self._from_symbols = functions_from_symbols and self._probe_file is not None
+        self.functions = Functions(
+            self.debug,
+            self.symbols,
+            self.code,
+            from_symbols=self._from_symbols,
+            probe_name=self._probe_name,
+        )
+        self._frames: dict[int, tuple[Frame, ...]] = {}
+        self._warn_of_missing_parts()
+
+    def frames_at(self, address: int) -> tuple[Frame, ...]:
+        """The inline stack, outermost first, with raw discriminators; empty without DWARF."""
+        frames = self._frames.get(address)
+        if frames is None:
+            frames = self._frames[address] = self.debug.frames_at(address)
+        return frames
+
+    def source_at(self, address: int) -> tuple[str, int] | None:
+        """The file and line of the innermost frame."""
+        modules = self.debug.modules_at(address)
+        return modules[0].source_at(address) if modules else None
+
+    @cached_property
+    def probes(self) -> Probes | None:
+        if self._probe_file is None:
+            return None
+        return Probes(self._probe_file, self.symbols, self.functions, self._diagnostics)
+
+    @cached_property
+    def flow_sensitive(self) -> bool:
+        """Built with `-enable-fs-discriminator`, which marks the binary with a variable."""
+        return any(symbol.section for symbol in self.symbols.named(_FLOW_SENSITIVE_MARK))
+
+    @property
+    def has_dwarf(self) -> bool:
+        return bool(self.debug.modules)
+
+    @cached_property
+    def missing_dwo(self) -> list[str]:
+        """The split files that are gone, or are from another build. This opens them all."""
+        return [
+            dwo_name(module.unit)
+            for module in self.debug.modules
+            if self.debug.is_skeleton(module.unit) and module.split_unit is None
+        ]
+
+    def missing_dwo_at(self, address: int) -> str | None:
+        """The missing split file that would describe `address`."""
+        for module in self.debug.modules_at(address):
+            if self.debug.is_skeleton(module.unit) and module.split_unit is None:
+                return dwo_name(module.unit)
+        return None
+
+    def _open_dwarf(self, dwp: Path | None, rename: Callable[[str], str]) -> DebugInfo:
+        if self.debug_file.section(".gnu_debugaltlink") or self.debug_file.section(".debug_sup"):
+            raise UnsupportedError(
+                f"{self.debug_file.path}: DWARF that dwz moved to a shared file is not supported",
+                remedy="use the debug info as the linker wrote it; llvm-profgen needs that too",
+            )
+        beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))
+        code = Intervals((section.address, section.end, None) for section in self.code.sections)
+        return DebugInfo(
+            DebugSections(self.debug_file),
+            SplitFiles(dwp or next(filter(is_file, beside), None), self.elf.path.parent),
+            is_code=lambda address: bool(code.covering(address)),
+            rename=rename,
+            on_stale_dwo=self._warn_of_stale_dwo,
+        )
+
+    def _probe_name(self, part: FunctionRange) -> str | None:
+        return self.probes.first_owner(part) if self.probes else None
+
+    def _warn_of_missing_parts(self) -> None:
+        warn, path = self._diagnostics.warn, self.elf.path
+        if self.stripped:
+            outcome = (
+                f"the symbols of {self.debug_file.path} are used, which llvm-profgen does not do"
+                if self.symbols
+                else "no instruction can be found and the profile will be empty"
+            )
+            warn(
+                "stripped-binary",
+                f"{path} is stripped of its symbol table, so {outcome}; "
+                "give the unstripped binary, or strip with --strip-debug only",
+            )
+        if not has_dwarf(self.debug_file):
+            outcome = "only symbols name its functions" if self._from_symbols else "it has no lines"
+            link = debug_link(self.debug_file)
+            remedy = (
+                f"its debug file {link} was not found; use" if link else "build with -g, or use"
+            )
+            warn(
+                "no-debug-info",
+                f"{self.debug_file.path} has no DWARF debug info, so {outcome}; "
+                f"{remedy} --debug-binary",
+            )
+        units = (module.unit for module in self.debug.modules)
+        skeletons = filter(self.debug.is_skeleton, units)
+        if gone := [dwo_name(u) for u in skeletons if not self.debug.split_files.has_file(u)]:
+            names = ", ".join(gone[:_NAMES_SHOWN]) + ", ..." * (len(gone) > _NAMES_SHOWN)
+            warn(
+                "missing-dwo",
+                f"DWO debug information was not loaded for {len(gone)} modules: cannot find "
+                f"{names}; put the files beside the binary, or give their package as --dwp",
+            )
+
+    def _warn_of_stale_dwo(self, name: str) -> None:
+        self._diagnostics.warn(
+            "missing-dwo",
+            f"DWO debug information for {name} was not loaded: the file is from another build",
+        )

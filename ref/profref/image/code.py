@@ -1,0 +1,136 @@
+"""Which addresses start an instruction, as llvm-profgen sees it.
+
+Each executable section but `.plt` is swept linearly, starting afresh at every symbol. Bytes before
+a section's first symbol are not code. A stretch between two symbols is decoded when first touched.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import takewhile
+from typing import NamedTuple
+
+from profref.image import arch
+from profref.image.arch import Architecture, Instruction, Kind
+from profref.image.elf import Elf, ElfFile, Section
+
+
+class _Decoded(NamedTuple):
+    instructions: list[Instruction]
+    addresses: list[int]
+    invalid: list[Instruction]
+
+
+class Code:
+    def __init__(self, elf: Elf, symbol_file: ElfFile) -> None:
+        self._elf = elf
+        self._symbol_file = symbol_file
+        self._decoded: dict[int, _Decoded] = {}
+        self._by_address: dict[int, Instruction] = {}
+
+    def at(self, address: int) -> Instruction | None:
+        """The instruction that starts at `address`, if one does."""
+        instruction = self._by_address.get(address)
+        if instruction is None:
+            index = bisect_right(self._starts, address) - 1
+            if index >= 0 and index not in self._decoded and address < self._stretches[index][1]:
+                self._stretch(index)
+                return self._by_address.get(address)
+        return instruction
+
+    def before(self, address: int) -> Instruction | None:
+        """The last instruction that starts before `address`, however far back."""
+        for index in range(bisect_left(self._starts, address) - 1, -1, -1):
+            stretch = self._stretch(index)
+            if count := bisect_left(stretch.addresses, address):
+                return stretch.instructions[count - 1]
+        return None
+
+    def after(self, address: int) -> Instruction | None:
+        """The first instruction that starts after `address`, however far on."""
+        for index in range(max(bisect_right(self._starts, address) - 1, 0), len(self._starts)):
+            stretch = self._stretch(index)
+            count = bisect_right(stretch.addresses, address)
+            if count < len(stretch.addresses):
+                return stretch.instructions[count]
+        return None
+
+    def between(self, first: int, last: int) -> Sequence[Instruction]:
+        """The instructions that start at `first`, at `last`, or between them."""
+        found: list[Instruction] = []
+        starts = self._starts
+        for index in range(max(bisect_right(starts, first) - 1, 0), bisect_right(starts, last)):
+            instructions, addresses, _ = self._stretch(index)
+            found += instructions[bisect_left(addresses, first) : bisect_right(addresses, last)]
+        return found
+
+    def undecodable(self, address: int) -> bool:
+        index = bisect_right(self._starts, address) - 1
+        if index < 0 or address >= self._stretches[index][1]:
+            return False
+        return any(bad.address <= address < bad.end for bad in self._stretch(index).invalid)
+
+    def invalid_ranges(self) -> Iterator[tuple[int, int]]:
+        """The first and last byte of each run that does not decode, in the whole binary."""
+        for start, end, section in self._stretches:
+            run = None
+            for instruction in self.sweep(section, start, end):
+                if instruction.kind is Kind.INVALID:
+                    run = (run[0] if run else instruction.address, instruction.end - 1)
+                elif run:
+                    yield run
+                    run = None
+            if run:
+                yield run
+
+    def sweep_starts(self, start: int, end: int) -> list[int]:
+        """The addresses in `start..end`, half-open, at which a sweep starts."""
+        return self._starts[bisect_left(self._starts, start) : bisect_left(self._starts, end)]
+
+    def sweep(self, section: Section, start: int, end: int) -> Iterator[Instruction]:
+        """All that starts in `start..end`, valid or not. The last may run past `end`."""
+        size = end - start + self.architecture.longest_instruction
+        data = bytes(self._elf.contents(section)[start - section.address :][:size])
+        return takewhile(lambda i: i.address < end, self.architecture.decode(data, start))
+
+    def swept_symbols(self, section: Section) -> list[int]:
+        """The addresses in a section at which a sweep starts."""
+        twin = (
+            section if self._symbol_file is self._elf else self._symbol_file.section(section.name)
+        )
+        if twin is None or section.name == ".plt":
+            return []
+        addresses = self._symbol_file.symbol_table.addresses_in(twin.number)
+        return [address for address in addresses if section.address <= address < section.end]
+
+    @cached_property
+    def architecture(self) -> Architecture:
+        return arch.for_elf(self._elf)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        return [s for s in self._elf.sections if s.executable and s.size and s.has_bytes]
+
+    @cached_property
+    def _stretches(self) -> list[tuple[int, int, Section]]:
+        stretches = []
+        for section in self.sections:
+            starts = self.swept_symbols(section)
+            ends = [*starts[1:], section.end]
+            stretches += [(start, end, section) for start, end in zip(starts, ends, strict=False)]
+        return sorted(stretches)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [start for start, _, _ in self._stretches]
+
+    def _stretch(self, index: int) -> _Decoded:
+        decoded = self._decoded.get(index)
+        if decoded is None:
+            start, end, section = self._stretches[index]
+            swept = list(self.sweep(section, start, end))
+            valid = [i for i in swept if i.kind is not Kind.INVALID]
+            invalid = [i for i in swept if i.kind is Kind.INVALID] if valid != swept else []
+            decoded = self._decoded[index] = _Decoded(valid, [i.address for i in valid], invalid)
+            self._by_address.update(zip(decoded.addresses, valid, strict=True))
+        return decoded

@@ -1,0 +1,112 @@
+"""The functions of a unit, and the calls inlined into each."""
+
+from bisect import bisect_right, insort
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from profref.image.dwarf import constants as dw
+from profref.image.dwarf.ranges import Range
+from profref.image.dwarf.unit import Entry, Unit, number
+from profref.model.profile import Frame, Location
+
+
+class Scope(NamedTuple):
+    """A function, or one inlined copy of it."""
+
+    name: str
+    """Empty if it, or a caller, has none: the stack then ends before that frame."""
+    first_line: int
+    callers: tuple[Frame, ...]
+
+    def frames(self, line: int, discriminator: int) -> tuple[Frame, ...]:
+        """The inline stack of a place in this scope. Line offsets wrap at 16 bits."""
+        if not self.name:
+            return self.callers
+        location = Location((line - self.first_line) & 0xFFFF, discriminator)
+        return (*self.callers, Frame(self.name, location))
+
+
+class Subprogram:
+    """A function with code of its own. Its inlined calls are read when first asked for."""
+
+    def __init__(
+        self, unit: Unit, position: int, ranges: list[Range], rename: Callable[[str], str]
+    ) -> None:
+        self.unit = unit
+        self.position = position
+        self.ranges = ranges
+        self._rename = rename
+        declaration = unit.declaration(unit.entry(position))
+        self.name = rename(declaration.name)
+        self._scope = Scope(self.name, declaration.line or 0, ())
+
+    def scope_at(self, address: int) -> Scope | None:
+        """The innermost scope that holds `address`."""
+        starts, pieces = self._pieces
+        index = bisect_right(starts, address)
+        end, scope = pieces[starts[index - 1]] if index else (0, None)
+        return scope if address < end else None
+
+    @cached_property
+    def _pieces(self) -> tuple[list[int], dict[int, tuple[int, Scope]]]:
+        """The code cut into pieces of one scope each: their starts, and each one's end and scope.
+
+        A callee comes after its caller, and cuts the piece in which its range starts.
+        """
+        starts: list[int] = []
+        pieces: dict[int, tuple[int, Scope]] = {}
+
+        def put(start: int, piece: tuple[int, Scope]) -> None:
+            if start not in pieces:
+                insort(starts, start)
+            pieces[start] = piece
+
+        with self.unit.sections.reading("info", self.unit.offset + self.position):
+            for scope, ranges in self._scopes():
+                for start, end in ranges:
+                    if start < end:
+                        index = bisect_right(starts, start)
+                        if index and end < (outer := pieces[starts[index - 1]])[0]:
+                            put(end, outer)
+                        put(start, (end, scope))
+        return starts, pieces
+
+    def _scopes(self) -> Iterator[tuple[Scope, list[Range]]]:
+        yield self._scope, self.ranges
+        # None stands for a function nested in this one, which is a subprogram of its own.
+        open_scopes: list[tuple[int, Scope | None]] = [(0, self._scope)]
+        for position, depth, abbreviation in self.unit.code_entries(self.position):
+            if depth == 0:
+                continue
+            while open_scopes[-1][0] >= depth:
+                open_scopes.pop()
+            caller, scope = open_scopes[-1][1], None
+            if caller and abbreviation.tag == dw.TAG_INLINED_SUBROUTINE:
+                entry = self.unit.entry(position)
+                scope = self._inlined(entry, caller)
+                yield scope, self.unit.ranges(entry)
+            open_scopes.append((depth, scope))
+
+    def _inlined(self, call: Entry, caller: Scope) -> Scope:
+        callee = self.unit.declaration(call)
+        callers = caller.frames(
+            number(call, dw.AT_CALL_LINE), number(call, dw.AT_GNU_DISCRIMINATOR)
+        )
+        return Scope(self._rename(callee.name) if caller.name else "", callee.line or 0, callers)
+
+
+def read_subprograms(
+    unit: Unit, is_code: Callable[[int], bool], rename: Callable[[str], str]
+) -> list[Subprogram]:
+    """In the unit's order, without those whose code the linker discarded."""
+    subprograms = []
+    with unit.sections.reading("info", unit.offset):
+        for position, _, abbreviation in unit.code_entries():
+            if abbreviation.tag == dw.TAG_SUBPROGRAM:
+                ranges = unit.ranges(unit.entry(position))
+                if live := [
+                    (start, end) for start, end in ranges if start < end and is_code(start)
+                ]:
+                    subprograms.append(Subprogram(unit, position, live, rename))
+    return subprograms

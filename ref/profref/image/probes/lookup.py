@@ -1,0 +1,119 @@
+"""Which probe records belong to which functions. Only those asked for are decoded."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from profref.diagnostics import Diagnostics
+from profref.image.elf import ElfFile
+from profref.image.functions import Function, FunctionRange, Functions
+from profref.image.names import canonical_name, source_function
+from profref.image.probes.section import (
+    DESCRIPTORS,
+    PROBES,
+    Descriptor,
+    ProbeSection,
+    Record,
+    read_descriptors,
+)
+from profref.image.probes.tree import Probe, ProbeNode, ProbeTable
+from profref.image.symbols import SymbolTable
+from profref.model.profile import guid
+
+
+def has_probes(elf: ElfFile) -> bool:
+    sections = map(elf.section, (DESCRIPTORS, PROBES))
+    return all(section and section.has_bytes for section in sections)
+
+
+class Probes:
+    """A binary's probes. Making one reads both sections through, so damage shows at once."""
+
+    def __init__(
+        self, elf: ElfFile, symbols: SymbolTable, functions: Functions, diagnostics: Diagnostics
+    ) -> None:
+        self._symbols = symbols
+        self._functions = functions
+        self._diagnostics = diagnostics
+        self.descriptors = read_descriptors(elf)
+        self._by_guid = {descriptor.guid: descriptor for descriptor in reversed(self.descriptors)}
+        self._section = ProbeSection(elf, self._describe)
+        self._tables: dict[Function, ProbeTable] = {}
+        self._records: dict[int, list[Record]] = defaultdict(list)
+        self._trees_in_order: list[ProbeNode] = []
+        records = self._section.records()
+        if records is None:
+            self._trees_in_order = self._section.trees_in_order(self._symbol_addresses.get)
+        for record in records or ():
+            self._records[record.guid].append(record)
+
+    def of(self, functions: Iterable[Function]) -> ProbeTable:
+        """The probes that llvm-profgen reads when these are the sampled functions.
+
+        It takes the records that bear one of their names, and places each under one of their
+        symbols. So code that was outlined from `f` has its block probes only if `f` is sampled.
+        """
+        guids: set[int] = set()
+        addresses: dict[int, int] = {}
+        for function in functions:
+            guids.update(map(guid, [function.name, *self._functions.aliases(function)]))
+            for start, _ in function.ranges:
+                addresses |= {guid(symbol.name): start for symbol in self._symbols.at(start)}
+        return self._table(guids, addresses)
+
+    def everything(self) -> ProbeTable:
+        guids = {*self._records, *(tree.guid for tree in self._trees_in_order)}
+        return self._table(guids, self._symbol_addresses)
+
+    def trees(self, function: Function) -> Sequence[ProbeNode]:
+        """The top-level nodes that bear the function's name."""
+        return [tree for tree in self._table_of(function).trees if tree.name == function.name]
+
+    def in_range(self, first: int, last: int) -> Sequence[Probe]:
+        """The probes of the function that holds `first`, up to and including `last`."""
+        part = self._functions.range_at(first)
+        return self._table_of(part.function).in_range(first, last) if part else ()
+
+    def at(self, address: int) -> Sequence[Probe]:
+        return self.in_range(address, address)
+
+    def call_at(self, address: int) -> Probe | None:
+        return next((probe for probe in self.at(address) if probe.is_call), None)
+
+    def first_owner(self, part: FunctionRange) -> str | None:
+        """The top-level function of the first probe in a range."""
+        probes = self._table_of(part.function).in_range(part.start, part.end - 1)
+        return probes[0].node.top.name if probes else None
+
+    def _table_of(self, function: Function) -> ProbeTable:
+        if function not in self._tables:
+            self._tables[function] = self.of([function])
+        return self._tables[function]
+
+    def _table(self, guids: set[int], addresses: dict[int, int]) -> ProbeTable:
+        if self._trees_in_order:
+            return ProbeTable([tree for tree in self._trees_in_order if tree.guid in guids])
+        records = sorted(record for key in guids for record in self._records.get(key, ()))
+        return ProbeTable([self._section.tree(record, addresses.get) for record in records])
+
+    def _describe(self, key: int) -> Descriptor:
+        """Descriptors are made before optimization, so an outlined function has none."""
+        if key not in self._by_guid:
+            name = self._undescribed_names.get(key, f"__unnamed_probe_function_{key}")
+            self._by_guid[key] = Descriptor(key, 0, name)
+            self._diagnostics.warn(
+                "probe-without-descriptor",
+                f"{name} has probes but no descriptor, as an optimizer made it; "
+                "its profile gets no checksum, and llvm-profgen may crash on it",
+            )
+        return self._by_guid[key]
+
+    @cached_property
+    def _undescribed_names(self) -> dict[int, str]:
+        names = {symbol.name for symbol in self._symbols.functions}
+        names |= {cut(name) for name in names for cut in (canonical_name, source_function)}
+        return {guid(name): name for name in names}
+
+    @cached_property
+    def _symbol_addresses(self) -> dict[int, int]:
+        return {guid(symbol.name): symbol.address for symbol in self._symbols if symbol.section}

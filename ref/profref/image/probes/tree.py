@@ -1,0 +1,76 @@
+"""Decoded probes, and the inline trees that they belong to."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class ProbeKind(IntEnum):
+    BLOCK = 0
+    INDIRECT_CALL = 1
+    DIRECT_CALL = 2
+
+
+class Probe(NamedTuple):
+    address: int
+    index: int  # type: ignore[assignment]  # It hides tuple.index, which nobody needs.
+    discriminator: int
+    kind: ProbeKind
+    node: "ProbeNode"
+
+    @property
+    def is_call(self) -> bool:
+        return self.kind is not ProbeKind.BLOCK
+
+
+@dataclass(slots=True, eq=False)
+class ProbeNode:
+    """A function, or one inlined copy of it."""
+
+    name: str
+    guid: int
+    checksum: int
+    """0 for a function that an optimizer made: it has no descriptor."""
+    parent: "ProbeNode | None" = field(default=None, repr=False)
+    call_site: int = 0
+    """The index of the parent's probe at which it was inlined."""
+    probes: list[Probe] = field(default_factory=list, repr=False)
+    children: list["ProbeNode"] = field(default_factory=list, repr=False)
+
+    @property
+    def top(self) -> "ProbeNode":
+        node = self
+        while node.parent:
+            node = node.parent
+        return node
+
+    def walk(self) -> Iterator["ProbeNode"]:
+        """This node and those below it, in the section's order."""
+        pending = [self]
+        while pending:
+            node = pending.pop()
+            yield node
+            pending += reversed(node.children)
+
+
+class ProbeTable:
+    """The probes of some trees, by address. Those at one address keep the section's order."""
+
+    def __init__(self, trees: Sequence[ProbeNode]) -> None:
+        self.trees = trees
+        probes = (probe for tree in trees for node in tree.walk() for probe in node.probes)
+        self._probes = sorted(probes, key=lambda probe: probe.address)
+        self._addresses = [probe.address for probe in self._probes]
+
+    def in_range(self, first: int, last: int) -> Sequence[Probe]:
+        """Both ends are included."""
+        addresses = self._addresses
+        return self._probes[bisect_left(addresses, first) : bisect_right(addresses, last)]
+
+    def at(self, address: int) -> Sequence[Probe]:
+        return self.in_range(address, address)
+
+    def call_at(self, address: int) -> Probe | None:
+        return next((probe for probe in self.at(address) if probe.is_call), None)
