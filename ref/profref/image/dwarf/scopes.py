@@ -27,6 +27,39 @@ class Scope(NamedTuple):
         return (*self.callers, Frame(self.name, location))
 
 
+class _Pieces:
+    """Code cut into pieces of one scope each."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._pieces: dict[int, tuple[int, Scope]] = {}
+
+    def at(self, address: int) -> Scope | None:
+        start = self._start_of(address)
+        return None if start is None else self._pieces[start][1]
+
+    def add(self, start: int, end: int, scope: Scope) -> None:
+        """A callee comes after its caller, and is cut out of the piece in which it starts."""
+        outer_start = self._start_of(start)
+        if outer_start is not None:
+            outer_end, outer = self._pieces[outer_start]
+            self._put(outer_start, start, outer)
+            if end < outer_end:
+                self._put(end, outer_end, outer)
+        self._put(start, end, scope)
+
+    def _start_of(self, address: int) -> int | None:
+        index = bisect_right(self._starts, address)
+        if index and address < self._pieces[self._starts[index - 1]][0]:
+            return self._starts[index - 1]
+        return None
+
+    def _put(self, start: int, end: int, scope: Scope) -> None:
+        if start not in self._pieces:
+            insort(self._starts, start)
+        self._pieces[start] = end, scope
+
+
 class Subprogram:
     """A function with code of its own. Its inlined calls are read when first asked for."""
 
@@ -43,34 +76,17 @@ class Subprogram:
 
     def scope_at(self, address: int) -> Scope | None:
         """The innermost scope that holds `address`."""
-        starts, pieces = self._pieces
-        index = bisect_right(starts, address)
-        end, scope = pieces[starts[index - 1]] if index else (0, None)
-        return scope if address < end else None
+        return self._pieces.at(address)
 
     @cached_property
-    def _pieces(self) -> tuple[list[int], dict[int, tuple[int, Scope]]]:
-        """The code cut into pieces of one scope each: their starts, and each one's end and scope.
-
-        A callee comes after its caller, and cuts the piece in which its range starts.
-        """
-        starts: list[int] = []
-        pieces: dict[int, tuple[int, Scope]] = {}
-
-        def put(start: int, piece: tuple[int, Scope]) -> None:
-            if start not in pieces:
-                insort(starts, start)
-            pieces[start] = piece
-
+    def _pieces(self) -> _Pieces:
+        pieces = _Pieces()
         with self.unit.sections.reading("info", self.unit.offset + self.position):
             for scope, ranges in self._scopes():
                 for start, end in ranges:
                     if start < end:
-                        index = bisect_right(starts, start)
-                        if index and end < (outer := pieces[starts[index - 1]])[0]:
-                            put(end, outer)
-                        put(start, (end, scope))
-        return starts, pieces
+                        pieces.add(start, end, scope)
+        return pieces
 
     def _scopes(self) -> Iterator[tuple[Scope, list[Range]]]:
         yield self._scope, self.ranges
