@@ -91,18 +91,17 @@ class Subprogram:
     def _scopes(self) -> Iterator[tuple[Scope, list[Range]]]:
         yield self._scope, self.ranges
         # None stands for a function nested in this one, which is a subprogram of its own.
-        open_scopes: list[tuple[int, Scope | None]] = [(0, self._scope)]
-        for position, depth, abbreviation in self.unit.code_entries(self.position):
+        open_scopes: list[Scope | None] = [self._scope]
+        for position, depth, tag in self.unit.code_entries(self.position):
             if depth == 0:
                 continue
-            while open_scopes[-1][0] >= depth:
-                open_scopes.pop()
-            caller, scope = open_scopes[-1][1], None
-            if caller and abbreviation.tag == dw.TAG_INLINED_SUBROUTINE:
+            del open_scopes[depth:]
+            caller, scope = open_scopes[-1], None
+            if caller and tag == dw.TAG_INLINED_SUBROUTINE:
                 entry = self.unit.entry(position)
                 scope = self._inlined(entry, caller)
                 yield scope, self.unit.ranges(entry)
-            open_scopes.append((depth, scope))
+            open_scopes.append(scope)
 
     def _inlined(self, call: Entry, caller: Scope) -> Scope:
         callee = self.unit.declaration(call)
@@ -118,8 +117,8 @@ def read_subprograms(
     """In the unit's order, without those whose code the linker discarded."""
     subprograms = []
     with unit.sections.reading("info", unit.offset):
-        for position, _, abbreviation in unit.code_entries():
-            if abbreviation.tag == dw.TAG_SUBPROGRAM:
+        for position, _, tag in unit.code_entries():
+            if tag == dw.TAG_SUBPROGRAM:
                 ranges = unit.ranges(unit.entry(position))
                 if live := [
                     (start, end) for start, end in ranges if start < end and is_code(start)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.forms import (
     ADDRESS_SIZE,
-    Abbreviation,
     Abbreviations,
     Value,
     form_sizes,
@@ -153,26 +152,30 @@ class Unit:
             raise IndexError(position)
         return entry
 
-    def code_entries(self, top: int | None = None) -> Iterator[tuple[int, int, Abbreviation]]:
+    def code_entries(self, top: int | None = None) -> Iterator[tuple[int, int, int]]:
         """The functions and inlined calls with code, from the entry at `top` or the root down.
 
-        Each comes as its position, its depth and its abbreviation. Entries have no length, so
-        this steps over every one, decoding as little as it can.
+        Each comes as its position, the number of others that enclose it, and its tag. Entries
+        have no length, so this steps over every one, decoding as little as it can.
         """
         data, sizes, abbreviations = self.data, self._sizes, self._abbreviations
         position, end, depth = top or self._root_position, len(data), 0
+        enclosing: list[int] = []  # Their depths.
         while position < end:
             start, code = position, data[position]
             position += 1
             if code == 0:
                 depth -= 1
+                if enclosing and enclosing[-1] == depth:
+                    enclosing.pop()
             else:
                 if code > 0x7F:
                     code, position = uleb(data, start)
-                abbreviation = abbreviations[code]
-                tag, has_children, has_code, _, variable, tail = abbreviation
+                tag, has_children, has_code, _, variable, tail = abbreviations[code]
                 if has_code and tag in (dw.TAG_SUBPROGRAM, dw.TAG_INLINED_SUBROUTINE):
-                    yield start, depth, abbreviation
+                    yield start, len(enclosing), tag
+                    if has_children:
+                        enclosing.append(depth)
                 for run, form in variable:
                     position += run
                     if form == dw.FORM_EXPRLOC and data[position] < 0x80:
