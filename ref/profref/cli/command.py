@@ -8,6 +8,7 @@ from collections.abc import Callable
 from types import FrameType
 
 from profref.diagnostics import Diagnostics, ProfrefError
+from profref.dialect import NEWEST
 
 
 def run_command(
@@ -48,6 +49,10 @@ def version() -> str:
     from importlib.metadata import version as installed
 
     return installed("profaudit")
+
+
+def print_version(name: str) -> None:
+    print(f"{name} {version()} (profref), following LLVM version {NEWEST}")
 
 
 def _unwind(number: int, _frame: FrameType | None) -> None:

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +86,21 @@ def parse_flags(
             if not flag.ignored:
                 values[flag.key] = value
     return values, positional
+
+
+def without_flags(arguments: Sequence[str], flags: Sequence[Flag], keys: set[str]) -> list[str]:
+    """`arguments` less the flags that set one of `keys`. LLVM refuses a flag given twice."""
+    by_name = {name: flag for flag in flags for name in (flag.name, *flag.aliases)}
+    kept: list[str] = []
+    words = _expand_response_files(arguments)
+    for word in words:
+        name, equals, _ = word.removeprefix("-").removeprefix("-").partition("=")
+        flag = by_name.get(name) if word.startswith("-") else None
+        takes_next = flag and not equals and flag.parse is not boolean
+        spelling = [word, *islice(words, 1 if takes_next else 0)]
+        if not flag or flag.key not in keys:
+            kept += spelling
+    return kept
 
 
 def help_text(overview: str, usage: str, flags: Sequence[Flag]) -> str:

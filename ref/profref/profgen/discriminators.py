@@ -1,0 +1,48 @@
+"""What clang packs into a DWARF discriminator.
+
+For line profiles it holds a base discriminator and then a duplication factor: how many source
+iterations one run of an unrolled or vectorized instruction stands for. Where its low three bits
+are set, it holds a probe's index instead. Flow-sensitive discriminators are not packed at all.
+"""
+
+from functools import cache
+from typing import NamedTuple
+
+from profref.model.profile import Location
+
+_PROBE_MARK = 0b111
+_PROBE_HAS_BASE = 1 << 28
+
+
+class SourceLine(NamedTuple):
+    location: Location
+    duplication_factor: int
+
+
+@cache
+def decode(raw: Location, flow_sensitive: bool) -> SourceLine:
+    """The location that the profile uses for a location in DWARF, and its duplication factor."""
+    value = raw.discriminator
+    if flow_sensitive:
+        return SourceLine(raw, 1)
+    if value & _PROBE_MARK == _PROBE_MARK and value != _PROBE_MARK:
+        base = value >> 16 & 0b111 if value & _PROBE_HAS_BASE else probe_index(value)
+        return SourceLine(Location(raw.line, base), 1)
+    base, rest = _take_field(value)
+    factor, _ = _take_field(rest)
+    return SourceLine(Location(raw.line, base), factor or 1)
+
+
+def probe_index(discriminator: int) -> int:
+    return discriminator >> 3 & (0x1FFF if discriminator & _PROBE_HAS_BASE else 0xFFFF)
+
+
+def _take_field(bits: int) -> tuple[int, int]:
+    """The lowest field and what is left. Zero is one set bit; any other value is a clear bit,
+    five value bits, and a flag that says whether seven more value bits follow."""
+    if bits & 1:
+        return 0, bits >> 1
+    low = bits >> 1 & 0b11111
+    if bits & 1 << 6:
+        return (bits >> 7 & 0b1111111) << 5 | low, bits >> 14
+    return low, bits >> 7

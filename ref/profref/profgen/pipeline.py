@@ -1,0 +1,187 @@
+"""llvm-profgen's stages. Each is a function from values to values, and changes no argument.
+
+trace --count--> counters --symbolize--> raw profile --finish--> profile
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from profref.addrspace import PlacedSample, rebase
+from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.formats.trace import Trace
+from profref.image.binary import Image
+from profref.model.counters import CounterProfile, Counters
+from profref.model.profile import Attribute, Profile
+from profref.model.trace import Mmap
+from profref.profgen import density, functions, lines, probes, trimming
+from profref.profgen.context_tree import Node, build_tree, flatten_tree
+from profref.profgen.counting import count_samples
+from profref.profgen.nesting import nest_contexts
+from profref.profgen.options import Options
+from profref.profgen.preinliner import PreInliner
+from profref.profgen.sizes import Sizes
+from profref.profgen.thresholds import thresholds_of
+
+
+def open_image(binary: Path, options: Options, diagnostics: Diagnostics) -> Image:
+    return Image(
+        binary,
+        diagnostics,
+        debug_binary=options.debug_binary,
+        dwp=options.dwp,
+        use_probes=not options.use_dwarf_correlation,
+        functions_from_symbols=options.dialect.functions_from_symbols,
+    )
+
+
+def offset_base(image: Image, options: Options) -> int:
+    """What the addresses in a file of counters are relative to."""
+    if not options.use_offset:
+        return 0
+    layout = image.layout
+    return (
+        layout.first_loadable_address if options.use_first_loadable_segment_as_base else layout.base
+    )
+
+
+def place(
+    trace: Trace,
+    image: Image,
+    options: Options,
+    diagnostics: Diagnostics,
+    on_mmap: Callable[[Mmap], None] | None = None,
+) -> Iterator[PlacedSample]:
+    return rebase(
+        trace, image.layout, diagnostics, pid=options.pid, kernel=options.kernel, on_mmap=on_mmap
+    )
+
+
+def count(
+    trace: Trace,
+    image: Image,
+    options: Options,
+    diagnostics: Diagnostics,
+    on_mmap: Callable[[Mmap], None] | None = None,
+) -> CounterProfile:
+    placed = place(trace, image, options, diagnostics, on_mmap)
+    counters = count_samples(placed, image, options, diagnostics)
+    account = diagnostics.account
+    if not account.used:
+        reasons = ", ".join(f"{count} {drop}" for drop, count in account.dropped.most_common())
+        diagnostics.warn(
+            "no-samples",
+            f"No samples in perf script! Of {account.read} read, none can be used"
+            + (f": {reasons}." if reasons else "."),
+        )
+    return counters
+
+
+def symbolize(
+    counters: CounterProfile, image: Image, options: Options, diagnostics: Diagnostics
+) -> Profile:
+    """The raw profile: every count in its place, and nothing merged or trimmed."""
+    _require_matching_contexts(counters, image)
+    flat = counters.contexts.get((), Counters())
+    if image.probes:
+        table = image.probes.of(functions.sampled_functions(counters, image))
+        if counters.context_sensitive:
+            profile = probes.context_profile(counters, image, table, options)
+        else:
+            profile = probes.flat_profile(flat, image, table, options)
+    elif counters.context_sensitive:
+        profile = lines.context_profile(counters, image, options)
+    else:
+        profile = lines.flat_profile(flat, image, options)
+    profile.flow_sensitive = image.flow_sensitive
+    sampled = any(counted.ranges for counted in counters.contexts.values())
+    if sampled and not any(function.total for function in profile.functions.values()):
+        missing = "probes" if image.probes else "debug info"
+        diagnostics.warn(
+            "nothing-symbolized",
+            f"The profile has no counts: the sampled code, or a caller of it, has no {missing}.",
+        )
+    return profile
+
+
+def finish(
+    raw: Profile,
+    counters: CounterProfile | None,
+    image: Image,
+    options: Options,
+    diagnostics: Diagnostics,
+) -> Profile:
+    """Post-process `raw`, which came from `counters`, or with None from a file."""
+    profile = replace(
+        raw,
+        functions={context: function.copy() for context, function in raw.functions.items()},
+        flow_sensitive=image.flow_sensitive,
+        symbols=image.functions.symbol_list() if options.populate_profile_symbol_list else None,
+    )
+    if profile.context_sensitive:
+        _finish_contexts(profile, counters, image, options)
+    else:
+        _finish_flat(profile, options)
+    profile.functions = trimming.drop_ambiguous(profile.functions)
+    found = density.density_of(profile, options.profile_density_cutoff_hot)
+    density.advise(found, options.profile_density_threshold, diagnostics)
+    return profile
+
+
+def _finish_flat(profile: Profile, options: Options) -> None:
+    if options.trim_cold_profile:
+        cold = thresholds_of(profile, options).cold
+        profile.functions = trimming.drop_cold(profile.functions, cold)
+    if options.mark_all_context_preinlined:
+        profile.preinlined = True
+        for function in profile.functions.values():
+            for nested in function.walk():
+                nested.attributes |= Attribute.SHOULD_BE_INLINED
+
+
+def _finish_contexts(
+    profile: Profile, counters: CounterProfile | None, image: Image, options: Options
+) -> None:
+    thresholds = thresholds_of(profile, options)
+    if options.preinliner:
+        root = build_tree(profile.functions)
+        PreInliner(root, _size_measure(root, counters, image, options), thresholds, options).run()
+        profile.functions, profile.preinlined = flatten_tree(root), True
+    # Contexts are held to a higher bar than functions: whatever is not hot is cold.
+    merge = options.merge_cold_context
+    if not options.preinliner if merge is None else merge:
+        profile.functions = trimming.merge_cold_contexts(
+            profile.functions,
+            thresholds.hot,
+            options.max_cold_context_depth,
+            options.trim_cold_profile,
+        )
+    elif options.trim_cold_profile:
+        profile.functions = trimming.drop_cold(
+            profile.functions, thresholds.hot, base_only=options.preinliner
+        )
+    if options.nest_contexts:
+        profile.functions = nest_contexts(profile.functions, options.generate_merged_base_profiles)
+        profile.context_sensitive = False
+
+
+def _size_measure(
+    root: Node, counters: CounterProfile | None, image: Image, options: Options
+) -> Callable[[Node], int]:
+    """Bytes in the binary, or failing that, locations in the profile."""
+    if not options.use_context_cost:
+        return lambda node: len(node.profile.body) if node.profile else 0
+    if counters is not None:
+        return Sizes(functions.sampled_functions(counters, image), image).of
+    names = {node.function for node in root.descendants()}
+    return Sizes(filter(None, map(image.functions.named, names)), image).of
+
+
+def _require_matching_contexts(counters: CounterProfile, image: Image) -> None:
+    wanted = "addresses" if image.probes else "source frames"
+    for context in counters.contexts:
+        if context and isinstance(context[0], int) != bool(image.probes):
+            raise UnsupportedError(
+                f"the contexts of the unsymbolized profile are not {wanted}, as this binary needs",
+                remedy="give both steps the same binary and the same --use-dwarf-correlation",
+            )

@@ -1,0 +1,148 @@
+"""The pre-inliner: deciding now, with the whole program in view, what clang should inline.
+
+Functions are visited callers first. A context that is chosen stays under its caller. Any other
+is *promoted*: merged, with all that it calls, into the callee's own, *base* profile.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from profref.model.profile import NOWHERE, Attribute, guid
+from profref.profgen.call_graph import call_count, top_down_order
+from profref.profgen.context_tree import Call, Node, visiting_order
+from profref.profgen.options import Options
+from profref.profgen.thresholds import Thresholds
+
+_UNSIGNED = 2**32
+
+
+@dataclass(order=True, slots=True)
+class Candidate:
+    """Free callees go first, then hot ones, then small ones."""
+
+    priority: tuple[bool, int, int, int]
+    node: Node = field(compare=False)
+    count: int = field(compare=False)
+    size: int = field(compare=False)
+
+
+def size_budget(size: int, options: Options) -> int:
+    """How large a function of `size` may grow."""
+    grown = size * options.inline_growth_limit
+    return max(min(grown, options.inline_limit_max), options.inline_limit_min)
+
+
+def should_inline(candidate: Candidate, thresholds: Thresholds, options: Options) -> bool:
+    """The hotter the call, the larger the callee may be; far larger, if it was inlined before."""
+    assert candidate.node.profile is not None
+    was_inlined = Attribute.WAS_INLINED in candidate.node.profile.attributes
+    if options.replay_preinline:
+        return was_inlined
+    if candidate.count <= thresholds.cold:
+        return candidate.size < options.cold_inline_threshold % _UNSIGNED
+    span = thresholds.hottest - thresholds.cold
+    hotness = min((candidate.count - thresholds.cold) / span, 1.0) if span else 1.0
+    limit = int(options.hot_inline_threshold * hotness * 100 + options.cold_inline_threshold + 1)
+    if was_inlined:
+        limit *= options.previous_inlining_multiplier
+    # A cold count set above the hottest makes the limit negative, which LLVM reads as huge.
+    return candidate.size < limit % _UNSIGNED
+
+
+class PreInliner:
+    """Rearranges the tree under `root`."""
+
+    def __init__(
+        self, root: Node, size_of: Callable[[Node], int], thresholds: Thresholds, options: Options
+    ) -> None:
+        self.root = root
+        self.size_of = size_of
+        self.thresholds = thresholds
+        self.options = options
+        self.inlined: set[Node] = set()
+        self.merged_into: dict[Node, Node | None] = {}
+        """Where a merged node's profile lives on: None if it was added to another's."""
+
+    def run(self) -> None:
+        contexts: defaultdict[str, list[Node]] = defaultdict(list)
+        for node in self.root.descendants():
+            if node.profile:
+                contexts[node.function].append(node)
+        for function in top_down_order(
+            self.root, self.thresholds.cold, self.options.sort_call_cycles
+        ):
+            for original in contexts[function]:
+                holder = self._holder_of(original)
+                if holder and holder not in self.inlined and holder.parent is not self.root:
+                    self.promote(holder)
+            base = self.root.children.get(Call(NOWHERE, function))
+            if base and base.profile:
+                self.inline_into(base)
+        for node in self.root.descendants():
+            if node.parent is not self.root and node not in self.inlined:
+                node.profile = None
+
+    def inline_into(self, base: Node) -> None:
+        size = self.size_of(base)
+        budget = size_budget(size, self.options)
+        queue: list[Candidate] = []
+        self._offer_callees(base, queue)
+        while queue and size < budget:
+            candidate = heapq.heappop(queue)
+            if should_inline(candidate, self.thresholds, self.options):
+                assert candidate.node.profile is not None
+                candidate.node.profile.attributes |= Attribute.SHOULD_BE_INLINED
+                self.inlined.add(candidate.node)
+                size += candidate.size
+                self._offer_callees(candidate.node, queue)
+
+    def promote(self, node: Node) -> None:
+        """Merge `node` and all that it calls into its function's base profile."""
+        caller, call = node.parent, node.call
+        assert caller is not None
+        self._graft(node, self.root, Call(NOWHERE, node.function))
+        caller.children.pop(call, None)
+
+    def _graft(self, node: Node, parent: Node, call: Call) -> None:
+        into = parent.children.get(call)
+        if into is None:
+            node.parent, node.call = parent, call
+            parent.children[call] = node
+            return
+        self._merge_profile(node, into)
+        last = -1
+        while remaining := [c for c in node.children if visiting_order(c) > last]:
+            for inner in sorted(remaining, key=visiting_order):
+                before = len(node.children)
+                last = visiting_order(inner)
+                self._graft(node.children[inner], into, inner)
+                if len(node.children) != before:
+                    break
+        node.children = {}
+
+    def _merge_profile(self, node: Node, into: Node) -> None:
+        if node.profile is None:
+            return
+        if into.profile is None:
+            into.profile = node.profile
+            self.merged_into[node] = into
+            if node in self.inlined:
+                self.inlined.add(into)
+        else:
+            into.profile.merge(node.profile)
+            into.profile.attributes |= node.profile.attributes & Attribute.SHOULD_BE_INLINED
+            self.merged_into[node] = None
+
+    def _holder_of(self, node: Node | None) -> Node | None:
+        while node in self.merged_into:
+            node = self.merged_into[node]
+        return node
+
+    def _offer_callees(self, caller: Node, queue: list[Candidate]) -> None:
+        for node in caller.ordered_children():
+            if node.profile:
+                count, size = call_count(node), self.size_of(node)
+                priority = (size != 0, -count, size, -guid(node.function))
+                heapq.heappush(queue, Candidate(priority, node, count, size))

@@ -1,0 +1,54 @@
+"""Keeping calling contexts short: folding recursion, and limiting depth."""
+
+import re
+from collections.abc import Hashable
+from typing import TypeVar
+
+from profref.diagnostics import UnsupportedError
+from profref.model.profile import Context, Frame
+from profref.profgen.options import UNLIMITED, Options
+
+T = TypeVar("T", bound=Hashable)
+
+LONGEST_CONTEXT = 4096
+"""Frames in a context that still recurses once cycles of up to `_SHORT_CYCLE` are folded."""
+_SHORT_CYCLE = 64
+
+_ANY_REPEAT = re.compile(r"(.+)\1", re.DOTALL)
+
+
+def fold_recursion(calls: tuple[T, ...], longest_cycle: int = UNLIMITED) -> tuple[T, ...]:
+    """Keep one of each run of adjacent repeats: `a b b c b c d` becomes `a b c d`.
+
+    There is one pass for each cycle length, shortest first, from the outermost call inwards.
+    A repeat that only appears once a longer one is folded therefore stays.
+    """
+    distinct = list(set(calls))
+    if len(distinct) == len(calls):
+        return calls
+    # With a letter for each call, a repeat is a back-reference.
+    letters = {call: chr(number) for number, call in enumerate(distinct)}
+    text = "".join(map(letters.__getitem__, calls))
+    length = 1
+    while 2 * length <= len(text) and (longest_cycle == UNLIMITED or length <= longest_cycle):
+        if len(text) <= LONGEST_CONTEXT:
+            if not _ANY_REPEAT.search(text):
+                break
+        elif length > _SHORT_CYCLE:
+            raise UnsupportedError(
+                f"a calling context has {len(text)} frames; the limit is {LONGEST_CONTEXT}",
+                remedy=f"pass --compress-recursion={_SHORT_CYCLE}, or record shorter stacks",
+            )
+        text = re.sub(rf"(?s)(.{{{length}}})(?=\1)", "", text)
+        length += 1
+    return tuple([distinct[ord(letter)] for letter in text])
+
+
+def innermost(calls: tuple[T, ...], depth: int) -> tuple[T, ...]:
+    return calls if depth < 0 else calls[max(len(calls) - depth, 0) :]
+
+
+def make_context(callers: Context, function: str, options: Options) -> Context:
+    """The context of `function`. Folding and the depth limit apply to its callers only."""
+    folded = fold_recursion(callers, options.compress_recursion)
+    return (*innermost(folded, options.max_context_depth), Frame(function))

@@ -1,0 +1,35 @@
+"""Which counts are hot and which are cold."""
+
+from dataclasses import dataclass
+
+from profref.model.profile import FunctionProfile, Profile
+from profref.model.summary import summarize
+from profref.profgen.options import Options
+
+_TOP_TENTH = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Each is the least of the largest counts that make up some share of the whole."""
+
+    hottest: int
+    """10%. The single largest count varies too much between runs to measure heat against."""
+    hot: int
+    cold: int
+
+
+def thresholds_of(profile: Profile, options: Options) -> Thresholds:
+    """Contexts are merged first, or splitting a function's counts would make it look colder."""
+    merged: dict[str, FunctionProfile] = {}
+    for function in profile.functions.values():
+        if function.name not in merged:
+            merged[function.name] = FunctionProfile(function.name)
+        merged[function.name].merge(function)
+    summary = summarize(merged.values())
+    hot, cold = options.hot_count, options.cold_count
+    return Thresholds(
+        hottest=summary.min_count(_TOP_TENTH),
+        hot=summary.min_count(options.cutoff_hot) if hot is None else hot,
+        cold=summary.min_count(options.cutoff_cold) if cold is None else cold,
+    )
