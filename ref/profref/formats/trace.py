@@ -9,7 +9,7 @@ from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
 from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
 from profref.formats.source import Source, open_source
-from profref.model.trace import Event, Lost, Sample
+from profref.model.trace import Event, Sample
 
 
 class Trace:
@@ -41,20 +41,10 @@ class Trace:
         if events is None:
             raise RuntimeError("a Trace can be iterated only once")
         account = self._diagnostics.account
-        lost = 0
         for event in events:
             if type(event) is Sample:
                 account.read += event.weight
-            elif type(event) is Lost:
-                lost += event.records
             yield event
-        if lost:
-            account.tallies["lost-records"] += lost
-            self._diagnostics.warn(
-                "lost-records",
-                f"{self.path}: the kernel lost {lost} records while recording;"
-                " use a longer period or a larger `perf record --mmap-pages`",
-            )
 
 
 def open_trace(

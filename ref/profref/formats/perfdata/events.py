@@ -4,7 +4,7 @@ import struct
 from pathlib import Path
 
 from profref.diagnostics import UnsupportedError
-from profref.formats.memo import Memo
+from profref.formats.memo import BulkMemo, Memo
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import AttributeFlag, BranchType, Field, ReadFormat
 from profref.model.trace import BranchRecord, Sample
@@ -41,7 +41,7 @@ def _branch(raw: bytes) -> BranchRecord:
 
 
 _SHARED: Memo[tuple[int, int, bool], BranchRecord] = Memo(BranchRecord._make)
-_branch_of = Memo(_branch).__getitem__
+_BRANCHES = BulkMemo(_branch)
 _BRANCH_SPLITTERS: Memo[int, struct.Struct] = Memo(
     lambda count: struct.Struct(f"{abi.BRANCH.size}s" * count), 256
 )
@@ -112,7 +112,7 @@ class EventType:
         if has_branches:
             count = _count(body, at, self._branch_size)
             at += self._branch_header
-            branches = tuple(map(_branch_of, _BRANCH_SPLITTERS[count].unpack_from(body, at)))
+            branches = _BRANCHES.of(_BRANCH_SPLITTERS[count].unpack_from(body, at))
             at += count * self._branch_size
         for field in self._after_branches:
             at += 8 + self._extra_size(field, _u64(body, at)[0])

@@ -8,6 +8,7 @@ have a shape of their own, and believe a bare number only where the rest of the 
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from profref.formats.perfscript.syntax import ADDRESS_WIDTH, HEX, DamagedLine, split_dso
@@ -37,8 +38,8 @@ class Columns(NamedTuple):
 
 
 def parse_columns(text: str, tasks: Tasks, branches: Sequence[BranchRecord] = ()) -> Columns:
-    found = _WORD.finditer(split_dso(text.rstrip())[0])
-    words = [word for _, word in zip(range(_MOST_WORDS), found, strict=False)]
+    found = _WORD.finditer(split_dso(text.rstrip())[0].rstrip())
+    words = list(islice(found, _MOST_WORDS))
     kinds = [word.lastgroup for word in words]
     extra = kinds not in ([], ["number"]) or text.rstrip().endswith(")")
 
@@ -91,7 +92,7 @@ def _process(words: list[re.Match[str]], tasks: Tasks) -> int | None:
     for word in candidates:
         digits = word["number"] or ""
         like_period = clock is None and len(word[0]) >= _PERIOD_WIDTH
-        if digits.isdecimal() and len(digits) <= 10 and not like_period:
-            if (pid := tasks.process_of.get(int(digits))) is not None:
-                return pid
+        is_id = digits.isdecimal() and len(digits) <= 10 and not like_period
+        if is_id and int(digits) in tasks.process_of:
+            return tasks.process_of[int(digits)]
     return None

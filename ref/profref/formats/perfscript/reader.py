@@ -27,7 +27,7 @@ from profref.formats.source import Source, quote
 from profref.model.trace import BranchRecord, Event, Sample
 
 _COMMENT = re.compile(r"\s*(?://|;|#(?!\S+ .*\d\.\d{6,9}: ))")  # A comm may start with `#`.
-_NEGATIVE_COUNT = re.compile(r"\s*-\d+")
+_NEGATIVE_COUNT = re.compile(r"-\d+\s*|\s+-\d+")  # An indented `-1 ` is perf's pid column.
 _GARBLED_ADDRESS = re.compile(r"(?:\t\s*|\s{4,})(?=\S*\d)[^\s:\[]+")
 _SHORT = 256
 """A line this short is worth remembering."""
@@ -71,12 +71,8 @@ class _Reader:
         for lines in self.source.line_blocks():
             if number == 0:
                 self.double_spaced = not any(a.strip() and b.strip() for a, b in pairwise(lines))
-            for line in lines:
-                number += 1
-                try:
-                    self.take(line, number)
-                except DamagedLine as error:
-                    self.damaged(error, line, number)
+            self.take_block(lines, number + 1)
+            number += len(lines)
             yield from self.ready
             self.ready.clear()
         try:
@@ -85,11 +81,26 @@ class _Reader:
             self.damaged(error, "", number)
         yield from self.ready
 
+    def take_block(self, lines: list[str], first_number: int) -> None:
+        run, known_address = self.run, self.address_lines.get
+        in_stack = False
+        for number, line in enumerate(lines, first_number):
+            address = known_address(line) if len(line) < _SHORT else None
+            if address and in_stack and len(run) < limits.MAX_STACK_DEPTH:
+                run.append(address)  # Most lines are one more frame, so this is a short cut.
+                self.run_end = number
+                continue
+            try:
+                if address:
+                    self.take_address(address, number)
+                else:
+                    self.take(line, number)
+            except DamagedLine as error:
+                self.damaged(error, line, number)
+            in_stack = bool(run and address and address.tabbed)
+
     def take(self, line: str, number: int) -> None:
-        address = self.address_lines.get(line) if len(line) < _SHORT else None
-        if address:
-            self.take_address(address, line, number)
-        elif not line or line.isspace():
+        if not line or line.isspace():
             self.gap += 1
         elif _COMMENT.match(line) and "\0" not in line:
             self.account.tallies["skipped-lines"] += 1
@@ -99,7 +110,8 @@ class _Reader:
             if event := self.tasks.parse(line, number):
                 self.ready.append(event)
         elif first := syntax.FIRST_BRANCH.search(line):
-            self.take_branches(line[: first.start()], line[first.start() :], number)
+            start = first.start()
+            self.take_branches(line[:start], line[start:], number)
         else:
             self.take_other(line, number)
 
@@ -109,9 +121,9 @@ class _Reader:
         syntax.refuse_debris(line)
         parse = self.address_lines.__getitem__ if len(line) < _SHORT else syntax.parse_address_line
         if address := parse(line):
-            self.take_address(address, line, number)
+            self.take_address(address, number)
             return
-        if _NEGATIVE_COUNT.fullmatch(line) or (line[0] == "-" and line[1:].strip().isdecimal()):
+        if _NEGATIVE_COUNT.fullmatch(line):
             raise DamagedLine(f"the count {quote(line)} is negative")
         in_stack = bool(self.run) and self.run[-1].tabbed and self.gap <= self.double_spaced
         if _GARBLED_ADDRESS.fullmatch(line.rstrip()) or (in_stack and line[0] == "\t"):
@@ -127,7 +139,7 @@ class _Reader:
             self.drop_header()
             self.header = number, line
 
-    def take_address(self, address: AddressLine, line: str, number: int) -> None:
+    def take_address(self, address: AddressLine, number: int) -> None:
         run = self.run
         if run and self.gap > self.double_spaced and not self.run_is_count():
             self.end_run()
@@ -271,7 +283,7 @@ class _Reader:
         return len(self.run) == 1 and self.is_count_of_flat(self.run[0], ())
 
     def run_is_stack(self) -> bool:
-        return self.has_stacks or self.run[-1].tabbed
+        return self.run[-1].tabbed or (self.has_stacks and not self.run[-1].padded)
 
     def end_run(self) -> None:
         """No branches follow: the run is one stack, or one sample to a line."""
@@ -284,13 +296,15 @@ class _Reader:
 
     def add_addresses(self) -> None:
         weight = 1
-        for number, line in enumerate(self.run, self.run_start):
-            following = self.run[number - self.run_start + 1 :][:1] if line.maybe_decimal else ()
-            if following and following[0].indent and not line.indent and not self.is_id(line):
+        for index, line in enumerate(self.run):
+            following = self.run[index + 1 : index + 2]
+            above_indented = following and following[0].indent and not line.indent
+            if line.maybe_decimal and above_indented and not self.is_id(line):
                 weight = self.count(line, 1)
                 continue
             is_ip = not line.maybe_decimal or self.tasks.is_code(line.value, ())
-            self.ready.append(Sample(ip=line.value if is_ip else None, weight=weight, place=number))
+            ip = line.value if is_ip else None
+            self.ready.append(Sample(ip=ip, weight=weight, place=self.run_start + index))
             weight = 1
 
     def drop_header(self) -> None:
@@ -306,7 +320,7 @@ class _Reader:
     def finish(self, number: int) -> None:
         finished = self.source.ends_in_newline
         if self.run and not self.spoiled and not self.gap:
-            if self.run_is_stack():
+            if self.run_is_stack() or self.has_stacks:
                 raise DamagedLine("the trace ends after a call stack, before its branches")
             if not finished or (self.last_located > 0 and self.run_is_count()):
                 raise DamagedLine("the trace ends inside a sample")

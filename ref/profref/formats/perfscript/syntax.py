@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from profref import limits
-from profref.formats.memo import Memo
+from profref.formats.memo import BulkMemo, Memo
 from profref.formats.source import quote
 from profref.model.trace import BranchRecord
 
@@ -40,7 +40,7 @@ class BranchParser:
         self._records: Memo[tuple[str, ...], BranchRecord] = Memo(
             lambda fields: BranchRecord(int(fields[0], 16), int(fields[1], 16), fields[2] == "M")
         )
-        self._lookup = Memo(self._parse_token).__getitem__
+        self._tokens = BulkMemo(self._parse_token)
         self._had_flags = False
 
     def parse(self, text: str, *, finished: bool) -> tuple[BranchRecord, ...]:
@@ -48,11 +48,11 @@ class BranchParser:
         tokens = text.split(None, limits.MAX_BRANCHES)
         if len(tokens) > limits.MAX_BRANCHES:
             raise DamagedLine(f"a sample has more than the limit of {limits.MAX_BRANCHES} branches")
-        branches = tuple(map(self._lookup, tokens))
+        branches = self._tokens.of(tokens)
         # Flags are optional, but to lose them at the very end is to be cut inside the target.
-        if self._had_flags and tokens[-1].count("/") == 1:
-            if not finished or tokens[0].count("/") > 1:
-                raise DamagedLine(f"the line ends inside the branch {quote(tokens[-1])}")
+        lacks_flags = self._had_flags and tokens[-1].count("/") == 1
+        if lacks_flags and (not finished or tokens[0].count("/") > 1):
+            raise DamagedLine(f"the line ends inside the branch {quote(tokens[-1])}")
         return branches
 
     def _parse_token(self, token: str) -> BranchRecord:
@@ -121,7 +121,7 @@ def parse_address_line(line: str) -> AddressLine | None:
     indent, digits, rest = match.groups("")
     tabbed = "\t" in indent or match.end(2) >= ADDRESS_WIDTH + 4 > len(digits) + 3
     padded = tabbed or (bool(indent) and match.end(2) >= ADDRESS_WIDTH)
-    if not padded and (digits.isalpha() if len(digits) < 8 else False):
+    if not padded and len(digits) < 8 and digits.isalpha():
         return None  # A word, such as "Bad" or "dd".
     if not padded and rest and len(digits) < 4 and " " in rest and not rest.endswith(")"):
         return None  # A message, such as "5 out of order events".

@@ -1,19 +1,19 @@
-"""Write the plain form, `perf script -F ip,brstack --show-mmap-events`, which llvm-profgen reads."""
+"""Write the plain form, that of `perf script -F ip,brstack --show-mmap-events`."""
 
 import re
 from collections.abc import Iterable
 from typing import BinaryIO
 
-from profref.formats.memo import Memo
+from profref.formats.memo import BulkMemo
 from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Mmap, Sample
 
 
 def write_perfscript(events: Iterable[Event], out: BinaryIO, *, pids: bool = False) -> None:
     """With `pids`, samples keep their process. llvm-profgen cannot read that form."""
-    branch_text = Memo(_branch).__getitem__
+    branch_text = BulkMemo(_branch)
     for event in events:
         if isinstance(event, Sample):
-            text = _sample(event, "".join(map(branch_text, event.branches)), pids)
+            text = _sample(event, "".join(branch_text.of(event.branches)), pids)
         else:
             # A file name may hold line ends, and a trace has no way to escape them.
             text = "PERF_RECORD_" + re.sub("[\r\n]", "?", _record(event))
@@ -33,16 +33,18 @@ def _sample(sample: Sample, branches: str, pids: bool) -> str:
         return f"\n{count}{pid and pid + chr(10)}{frames}{branches}"
     # llvm-profgen recognises a sample by its second word, so there is always an ip.
     ip = sample.ip if sample.ip is not None else sample.branches[0].target if branches else 0
-    return f"{count}{pid} {ip:16x}{branches}"
+    # It would take a lone address for a frame of the next sample, but for a blank line.
+    return f"{count}{pid} {ip:16x}{branches or chr(10)}"
 
 
 def _record(event: Event) -> str:
     if isinstance(event, Mmap):
+        rights = f"r{'-w'[event.writable]}{'-x'[event.executable]}p"
         file = f"<{event.build_id.hex()}>" if event.build_id else "00:00 0 0"
         return (
             f"MMAP2 {event.pid}/{max(event.pid, 0)}: [{event.start:#x}({event.size:#x})"
             f" @ {event.file_offset and hex(event.file_offset)} {file}]:"
-            f" {'r-xp' if event.executable else 'rw-p'} {event.path}"
+            f" {rights} {event.path}"
         )
     if isinstance(event, Comm):
         return f"COMM{' exec' * event.by_exec}: {event.name}:{event.pid}/{event.pid}"

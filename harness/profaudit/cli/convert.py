@@ -1,0 +1,142 @@
+"""Rewrite a trace in the form that another tool reads.
+
+With --binary, only that binary's samples are kept, moved to its preferred address. That undoes
+several processes, a renamed or deleted file, and a kernel's slide.
+"""
+
+import argparse
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from profaudit import convert
+from profaudit.cli.status import ExitStatus
+from profref.addrspace import PlacedSample, rebase
+from profref.cli.command import printing_diagnostics
+from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
+from profref.formats.output import atomic_output, refuse_overwriting
+from profref.formats.perfdata import write_perfdata
+from profref.formats.perfscript import write_perfscript
+from profref.formats.trace import Trace, open_trace
+from profref.image.elf import Elf
+from profref.model.trace import Event, Lost, Sample
+
+_KERNEL_SPACE = 1 << 63
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--trace", type=Path, required=True, help="perf script text or perf.data; - reads stdin")
+    add(
+        "--to",
+        required=True,
+        choices=["perfscript", "perfdata", "preagg"],
+        help="for llvm-profgen --perfscript; for perf and perf2bolt -p; for perf2bolt --pa",
+    )
+    add("-o", "--output", type=Path, required=True, help="the file to write; - is stdout")
+    add("--binary", type=Path, help="keep this binary's samples, rebased; preagg needs it")
+    add("--pid", type=int, help="keep one process's samples; needs --binary")
+    add("--salvage", action="store_true", help="keep the sound records of a damaged trace")
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.rest:
+        raise UsageError("convert takes nothing after `--`", remedy="see `profaudit convert -h`")
+    if args.binary is None and (args.to == "preagg" or args.pid is not None):
+        flag = "--to preagg" if args.to == "preagg" else "--pid"
+        raise UsageError(f"{flag} needs --binary", remedy="pass the binary that was recorded")
+    refuse_overwriting(args.output, args.trace, args.binary)
+
+    diagnostics = printing_diagnostics()
+    elf = Elf(args.binary) if args.binary else None
+    # Samples with no branches are of use only to perf2bolt.
+    trace = open_trace(
+        args.trace, diagnostics, salvage=args.salvage, need_branches=args.to == "perfscript"
+    )
+    with atomic_output(args.output) as out:
+        if elf is None:
+            _write(_reporting_losses(trace, diagnostics), args.to, out, diagnostics)
+        elif args.to == "preagg":
+            _write_preaggregated(_place(trace, elf, args.pid, diagnostics), elf, out, diagnostics)
+        else:
+            placed = _place(trace, elf, args.pid, diagnostics)
+            events = convert.at_preferred_address(
+                placed, elf.layout, args.binary, kernel=_is_kernel(elf)
+            )
+            _write(events, args.to, out, diagnostics)
+    print(_summary(diagnostics, args.output), file=sys.stderr)
+    return ExitStatus.VERIFIED
+
+
+def _write(events: Iterable[Event], form: str, out: BinaryIO, diagnostics: Diagnostics) -> None:
+    events = convert.without_deleted_marks(events)
+    if form == "perfdata":
+        write_perfdata(events, out)
+    else:
+        write_perfscript(convert.for_one_address_space(events, diagnostics), out)
+
+
+def _write_preaggregated(
+    placed: Iterable[PlacedSample], elf: Elf, out: BinaryIO, diagnostics: Diagnostics
+) -> None:
+    from profref.bolt.counting import count_branches, count_hits
+    from profref.formats.preaggregated import write_preaggregated
+
+    # Hits are written only if no sample has branches, and that is known only at the end.
+    branchless: dict[tuple[Sample, int], int] = {}
+
+    def with_branches() -> Iterator[PlacedSample]:
+        for sample, bias in placed:
+            if sample.branches:
+                yield sample, bias
+            else:
+                key = Sample(ip=sample.ip, event=sample.event), bias
+                branchless[key] = branchless.get(key, 0) + sample.weight
+
+    aggregate = count_branches(with_branches(), elf.layout, diagnostics).aggregate
+    if diagnostics.account.used:
+        diagnostics.account.dropped[Drop.NO_BRANCHES] += sum(branchless.values())
+    else:
+        hits = ((s._replace(weight=weight), bias) for (s, bias), weight in branchless.items())
+        aggregate = count_hits(hits, elf.layout, diagnostics)
+    write_preaggregated(aggregate, out)
+
+
+def _is_kernel(elf: Elf) -> bool:
+    return elf.layout.base >= _KERNEL_SPACE
+
+
+def _place(
+    trace: Trace, elf: Elf, pid: int | None, diagnostics: Diagnostics
+) -> Iterator[PlacedSample]:
+    """The binary's samples. There must be some: an empty result would pass for a converted one."""
+    kernel = _is_kernel(elf)
+    symbols = elf.symbols if kernel else ()
+    anchors = {s.name: s.address for s in symbols if s.name in ("_text", "_stext")}
+    placed = rebase(trace, elf.layout, diagnostics, pid=pid, kernel=kernel, kernel_symbols=anchors)
+    first = next(placed, None)
+    if first is None:
+        raise InputError(
+            trace.path,
+            f"none of its {diagnostics.account.read} samples ran in {elf.path}",
+            remedy="`profaudit doctor` says where they went",
+        )
+    yield first
+    yield from placed
+
+
+def _reporting_losses(events: Iterable[Event], diagnostics: Diagnostics) -> Iterator[Event]:
+    lost = 0
+    for event in events:
+        lost += event.records if isinstance(event, Lost) else 0
+        yield event
+    if lost:
+        diagnostics.warn("lost-records", f"perf lost {lost} records while recording")
+
+
+def _summary(diagnostics: Diagnostics, output: Path) -> str:
+    account = diagnostics.account
+    text = f"{output}: {account.read - account.dropped.total()} of {account.read} samples"
+    drops = [f"{count} {reason}" for reason, count in account.dropped.most_common() if count]
+    return text + (f" (left out: {', '.join(drops)})" if drops else "")

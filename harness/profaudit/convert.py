@@ -1,0 +1,153 @@
+"""Rewrite a trace's events so that tools which get the original wrong get them right."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from profref.addrspace import PlacedSample
+from profref.addrspace.mappings import KERNEL_NAME, file_name
+from profref.addrspace.placement import code_addresses
+from profref.diagnostics import Diagnostics
+from profref.formats.memo import BulkMemo, Memo
+from profref.model.layout import Layout, page_start
+from profref.model.trace import KERNEL_PID, BranchRecord, Comm, Event, Fork, Mmap, Sample
+
+_PID = 1
+_WRAP = 2**64
+
+
+def at_preferred_address(
+    placed: Iterable[PlacedSample], layout: Layout, binary: Path, *, kernel: bool
+) -> Iterator[Event]:
+    """The binary's samples, as if one process had run them all with no load bias.
+
+    That leaves a tool nothing to get wrong about processes, file names, segments or slides.
+    """
+    pid = KERNEL_PID if kernel else _PID
+    path = KERNEL_NAME + "_text" if kernel else str(binary.absolute())
+    for segment in layout.code_segments[: 1 if kernel else None]:
+        start = page_start(segment.address)
+        last = layout.code_segments[-1] if kernel else segment
+        size = -page_start(start - last.address - last.memory_size)
+        offset = start if kernel else page_start(segment.file_offset)
+        yield Mmap(pid, start, size, offset, path, build_id=layout.build_id)
+    movers = Memo(_branch_mover, capacity=64)
+    for sample, bias in placed:
+        yield sample._replace(
+            branches=movers[bias].of(sample.branches),
+            stack=tuple([(frame - bias) % _WRAP for frame in sample.stack]),
+            ip=_moved(sample.ip, bias),
+            data_address=_moved(sample.data_address, bias),
+            pid=_PID,
+        )
+
+
+def _moved(address: int | None, bias: int) -> int | None:
+    return address and (address - bias) % _WRAP  # Zero means that there is no address.
+
+
+def _branch_mover(bias: int) -> BulkMemo[BranchRecord, BranchRecord]:
+    def move(branch: BranchRecord) -> BranchRecord:
+        source, target, mispredicted = branch
+        return BranchRecord(_moved(source, bias) or 0, _moved(target, bias) or 0, mispredicted)
+
+    return BulkMemo(move)
+
+
+def without_deleted_marks(events: Iterable[Event]) -> Iterator[Event]:
+    """LLVM's tools take ` (deleted)` for part of the file's name."""
+    for event in events:
+        if isinstance(event, Mmap):
+            event = replace(event, path=event.path.removesuffix(" (deleted)"))
+        yield event
+
+
+def for_one_address_space(events: Iterable[Event], diagnostics: Diagnostics) -> Iterator[Event]:
+    """Only samples and executable mappings, for llvm-profgen.
+
+    It knows one load address for each file name: the last one announced. So a file's mappings
+    are announced again whenever a sample runs it at another address.
+    """
+    spaces = _Spaces()
+    sampled: set[int] = set()
+    for event in events:
+        if isinstance(event, Sample):
+            if event.pid is not None:
+                sampled.add(event.pid)
+            yield from spaces.reminders_for(event)
+            yield event
+        elif isinstance(event, Mmap) and event.executable:
+            yield from spaces.add(event)
+        elif isinstance(event, Fork):
+            spaces.by_pid[event.pid] = dict(spaces.by_pid.get(event.parent, {}))
+        elif isinstance(event, Comm) and event.by_exec:
+            spaces.by_pid.pop(event.pid, None)
+    if len(sampled) > 1:
+        diagnostics.warn(
+            "several-processes",
+            f"the samples are from {len(sampled)} processes, and the plain form cannot say which."
+            " If they ran different programs at the same addresses, pass --binary",
+        )
+
+
+_Load = tuple[Mmap, ...]
+"""One file's mappings in one process, oldest first."""
+
+
+class _Spaces:
+    def __init__(self) -> None:
+        self.by_pid: dict[int, dict[str, _Load]] = {}
+        self._announced: dict[str, _Load] = {}
+        self._moved: set[str] = set()
+        """Files that have been loaded at more than one address. Only they need reminders."""
+
+    def add(self, mapping: Mmap) -> Iterator[Mmap]:
+        name, space = file_name(mapping), self.by_pid.pop(mapping.pid, {})
+        self.by_pid[mapping.pid] = space
+        if not name or mapping.path.startswith(("[", "//")):
+            yield mapping
+            return
+        # Mapping the same part of a file again starts a new load.
+        load = space.get(name, ())
+        if any(earlier.file_offset >= mapping.file_offset for earlier in load):
+            load = ()
+        yield from self._announce(name, load)
+        space[name] = (*load, mapping)
+        if self._announced.get(name, space[name])[0].start != space[name][0].start:
+            self._moved.add(name)
+        self._announced[name] = space[name]
+        yield mapping
+
+    def reminders_for(self, sample: Sample) -> Iterator[Mmap]:
+        if not self._moved:
+            return
+        space = self.by_pid.get(-2 if sample.pid is None else sample.pid) or self._holder(sample)
+        for name in sorted(self._moved & space.keys()):
+            load = space[name]
+            if self._is_stale(name, load) and any(_holds(load, a) for a in _addresses(sample)):
+                yield from self._announce(name, load)
+
+    def _is_stale(self, name: str, load: _Load) -> bool:
+        return bool(load) and self._announced[name][0].start != load[0].start
+
+    def _announce(self, name: str, load: _Load) -> Iterator[Mmap]:
+        if self._is_stale(name, load):
+            self._announced[name] = load
+            yield from load
+
+    def _holder(self, sample: Sample) -> dict[str, _Load]:
+        """The newest process that has code where the sample ran."""
+        for address in code_addresses(sample):
+            for space in reversed(self.by_pid.values()):
+                if any(_holds(load, address) for load in space.values()):
+                    return space
+        return {}
+
+
+def _addresses(sample: Sample) -> Iterator[int]:
+    yield from code_addresses(sample)
+    yield from sample.stack
+
+
+def _holds(load: _Load, address: int) -> bool:
+    return any(0 <= address - mapping.start < mapping.size for mapping in load)
