@@ -59,6 +59,7 @@ class Drop(StrEnum):
     AMBIGUOUS_PROCESS = "ambiguous-process"
     """It has no pid, and two live loads of the binary hold its address."""
     OUTSIDE_BINARY = "outside-binary"
+    BEYOND_MAX_SAMPLES = "beyond-max-samples"
     NO_BRANCHES = "no-branches"
     NO_STACK = "no-stack"
     """It has no call stack, in a trace that is converted with call stacks."""

@@ -35,13 +35,47 @@ class Dialect:
         "leaves out or names differently",
         "--load-function-from-symbol",
     )
+    trace_records: bool = _policy(
+        True,
+        "perf2bolt",
+        "pre-aggregated input may have T, R, r, S and E records, not just B, F and f",
+    )
+    returns_mark_call_continuations: bool = _policy(
+        True,
+        "perf2bolt",
+        "a return adds the edge from the call before its target, even at an entry point, "
+        "at a landing pad, or in code that BOLT optimized",
+    )
+    fall_throughs_in_any_graph: bool = _policy(
+        True,
+        "perf2bolt",
+        "a function has fall-through edges even if one of its indirect jumps is not understood",
+    )
+    statistics_decode_bolted_code: bool = _policy(
+        True,
+        "perf2bolt",
+        "in a BOLTed binary, a function counts as profiled only if its code shows it to be simple",
+    )
+    prints_statistics: bool = _policy(
+        True, "perf2bolt", "it prints how many functions have a non-empty profile"
+    )
+    returns_are_edges: bool = _policy(False, "perf2bolt", "fdata has a record for each return")
+    delta_encoded_bat: bool = _policy(
+        True, "perf2bolt", "it expects the address translation note in the delta-encoded layout"
+    )
 
 
 # Each row holds what changes on the way down from the row above.
 _CHANGES: dict[int, dict[str, bool]] = {
     NEWEST: {},
-    19: {"functions_from_symbols": False},
-    16: {},
+    19: {
+        "functions_from_symbols": False,
+        "trace_records": False,
+        "returns_mark_call_continuations": False,
+        "fall_throughs_in_any_graph": False,
+        "statistics_decode_bolted_code": False,
+    },
+    16: {"prints_statistics": False, "returns_are_edges": True, "delta_encoded_bat": False},
 }
 
 

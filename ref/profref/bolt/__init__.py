@@ -1,1 +1,1 @@
-"""What perf2bolt computes: edges, fall-throughs, address translation and statistics."""
+"""perf2bolt's job: from branch samples to BOLT's profile. `pipeline` lists the stages."""

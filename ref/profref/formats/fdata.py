@@ -51,7 +51,9 @@ def read_fdata(path: Path) -> Fdata:
         elif match := _LOAD.fullmatch(line):
             loads[Edge(_location(match, 1), _location(match, 4))] += int(match[7])
         else:
-            expected = "1 NAME OFFSET COUNT" if basic else "1 NAME OFFSET 1 NAME OFFSET MISSES COUNT"
+            expected = (
+                "1 NAME OFFSET COUNT" if basic else "1 NAME OFFSET 1 NAME OFFSET MISSES COUNT"
+            )
             raise InputError(
                 path,
                 f"expected an fdata record as `{expected}`, found {line[:80]!r}",

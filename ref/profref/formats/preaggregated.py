@@ -87,7 +87,9 @@ def _parse_run(kind: str, words: list[str]) -> tuple[Run, Taken]:
         return Run(first, second), Taken(_count(words[2]), _count(words[3]))
     if kind in "Ffr":
         return Run(Arrival(kind), first, second), Taken(_count(words[2]))
-    source = Arrival.BY_RETURN if kind == "R" and first == OUTSIDE else _UNRECORDED.get(first, first)
+    source = (
+        Arrival.BY_RETURN if kind == "R" and first == OUTSIDE else _UNRECORDED.get(first, first)
+    )
     end = _address(words[2])
     return Run(source, second, None if end == _ALL_ONES else end), Taken(_count(words[3]))
 

@@ -1,0 +1,166 @@
+"""From counts by address to counts by function and offset: the rules of fdata."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import NamedTuple
+
+from profref.bolt.program.flow import Analysis
+from profref.bolt.program.functions import Function
+from profref.bolt.program.graph import Graph
+from profref.dialect import Dialect
+from profref.image.bat import Table
+from profref.model.fdata import Aggregate, Arrival, Run, Taken
+
+
+class Place(NamedTuple):
+    """An offset into a function as it was before BOLT optimized it. Unknown code has none."""
+
+    function: Function | None
+    offset: int = 0
+
+
+@dataclass(slots=True)
+class Edges:
+    counts: dict[tuple[Place, Place], Taken] = field(default_factory=dict)
+    runs: int = 0
+    mismatched: int = 0
+    """Runs that the function's code does not allow, or whose function has no graph."""
+    out_of_range: int = 0
+    """Runs with an end in unknown code."""
+
+    def add(self, source: Place, target: Place, taken: Taken) -> None:
+        self.counts[source, target] = self.counts.get((source, target), Taken()).plus(taken)
+
+
+def count_edges(aggregate: Aggregate, analysis: Analysis, dialect: Dialect) -> Edges:
+    edges = Edges()
+    sources = {run.source for run in aggregate.runs if isinstance(run.source, int)}
+    returns = {Arrival.BY_RETURN, *aggregate.returns, *filter(analysis.is_return, sources)}
+    for run, taken in aggregate.runs.items():
+        is_return = run.source in returns
+        if isinstance(run.source, int) and (dialect.returns_are_edges or not is_return):
+            _add_branch(edges, run.source, run.start, taken, analysis)
+        if run.end is not None:
+            _add_run(edges, run, run.end, taken.times, is_return, analysis, dialect)
+    return edges
+
+
+def count_places(aggregate: Aggregate, analysis: Analysis) -> Counter[Place]:
+    """Basic samples, by place. Those in unknown code are left out."""
+    places: Counter[Place] = Counter()
+    for address, count in aggregate.hits.items():
+        place = locate(address, analysis)
+        if place.function:
+            places[place] += count
+    return places
+
+
+def locate(address: int, analysis: Analysis, *, is_source: bool = False) -> Place:
+    function = analysis.function_at(address)
+    if not function:
+        return Place(None)
+    offset = address - function.address
+    if table := _bat_table(function, analysis):
+        offset = table.source(offset) if is_source else table.target(offset)
+    return Place(_original(function, analysis), offset)
+
+
+def _bat_table(function: Function, analysis: Analysis) -> Table | None:
+    bat = analysis.program.bat
+    return bat.tables.get(function.address) if bat else None
+
+
+def _original(function: Function, analysis: Analysis) -> Function:
+    """A fragment that BOLT split off reports as the function that it came from."""
+    bat = analysis.program.bat
+    parent = bat.parents.get(function.address) if bat else None
+    return (analysis.function_at(parent) if parent else None) or function
+
+
+def _add_branch(edges: Edges, source: int, target: int, taken: Taken, analysis: Analysis) -> None:
+    """A taken branch is an edge as recorded, whatever the code holds there."""
+    ends = locate(source, analysis, is_source=True), locate(target, analysis)
+    if ends[0].function or ends[1].function:
+        edges.add(*ends, taken)
+
+
+def _add_run(
+    edges: Edges,
+    run: Run,
+    end: int,
+    count: int,
+    is_return: bool,
+    analysis: Analysis,
+    dialect: Dialect,
+) -> None:
+    edges.runs += count
+    function, last_function = analysis.function_at(run.start), analysis.function_at(end)
+    if not function or not last_function:
+        edges.out_of_range += count
+        return
+    after_call = is_return and dialect.returns_mark_call_continuations
+    steps = None
+    if function is last_function:
+        steps = _fall_throughs(function, run, end, after_call, analysis, dialect)
+    if steps is None:
+        edges.mismatched += count
+        return
+    owner = _original(function, analysis)
+    for source, target in steps:
+        edges.add(Place(owner, source), Place(owner, target), Taken(count))
+
+
+def _fall_throughs(
+    function: Function, run: Run, end: int, after_call: bool, analysis: Analysis, dialect: Dialect
+) -> list[tuple[int, int]] | None:
+    """The offsets of the edges that a run crosses. None if it cannot be followed."""
+    base = function.address
+    if table := _bat_table(function, analysis):
+        # One byte back from a return's target is the call, which may be in the block before.
+        return table.fall_throughs(run.start - after_call - base, end - base)
+    if run.start > end:
+        return None
+    if function.is_stub:
+        return []
+    graph, simple, _ = analysis.flow(function)
+    if not graph or not (simple or dialect.fall_throughs_in_any_graph):
+        return None
+    first, last = graph.number_at(run.start), graph.number_at(end)
+    if first is None or last is None:
+        return None
+    if _continues_call(function, graph, first, run, after_call):
+        first -= 1
+    crossed = list(pairwise(graph.blocks[first : last + 1]))
+    if not all(later.start in block.successors for block, later in crossed):
+        return None
+    return [(block.last.address - base, later.start - base) for block, later in crossed]
+
+
+def _continues_call(
+    function: Function, graph: Graph, number: int, run: Run, after_call: bool
+) -> bool:
+    """Whether the run began by coming back from a call that ends the block before.
+
+    No record shows that edge. An entry point or a landing pad has other ways in from outside,
+    so there the branch must be known to be a return.
+    """
+    block = graph.blocks[number]
+    if number == 0 or run.start != block.start or run.source is Arrival.FROM_INSIDE:
+        return False
+    if isinstance(run.source, int) and run.source in function:
+        return False
+    previous = graph.blocks[number - 1]
+    may_return = after_call or not block.is_entry
+    return may_return and previous.ends_in_call and block.start in previous.successors
+
+
+def sampled_addresses(aggregate: Aggregate) -> Iterator[int]:
+    """The addresses that make BOLT decode a function."""
+    for run in aggregate.runs:
+        yield run.start
+        if isinstance(run.source, int):
+            yield run.source
+    yield from aggregate.hits
+    yield from (address for address, _ in aggregate.loads)

@@ -1,0 +1,41 @@
+"""What perf2bolt's flags ask for."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from profref.dialect import Dialect
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    dialect: Dialect = field(default_factory=Dialect)
+    binary: Path | None = None
+    perfdata: Path | None = None
+    output: Path | None = None
+
+    preaggregated: bool = False
+    basic: bool = False
+    """Count sampled addresses, not branches."""
+    spe: bool = False
+    pid: int | None = None
+    max_samples: int | None = None
+    ignore_build_id: bool = False
+    ignore_interrupt_lbr: bool = True
+    impute_trace_fall_through: bool = False
+    parse_mem_profile: bool = True
+    filter_mem_profile: bool = True
+
+    custom_offset: int | None = None
+    """Added to every address, in place of what the mmap records say."""
+    kallsyms: Path | None = None
+
+    strict: bool = True
+    """Trust the binary's relocations, if it has them, to show every target of an indirect jump."""
+    allow_stripped: bool = False
+
+    yaml: bool = False
+    """The output is to be YAML, which profref can check but not write."""
+    save_profile: Path | None = None
+    """Where a YAML profile is to go besides the output."""
+    profile_use_dfs: bool = False
+    salvage: bool = False

@@ -1,0 +1,235 @@
+"""The stages of perf2bolt's job. Each makes a new value, and changes none of its inputs.
+
+trace --place--> samples with a bias --count_placed--> Aggregate --attribute--> Conversion
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from profref.addrspace import PlacedSample
+from profref.bolt import offsets
+from profref.bolt.counting import count_branches, count_hits
+from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
+from profref.bolt.imputation import impute_runs
+from profref.bolt.loads import name_loads
+from profref.bolt.offsets import place
+from profref.bolt.options import Options
+from profref.bolt.program.binary import Program
+from profref.bolt.program.flow import Analysis
+from profref.bolt.program.functions import Function
+from profref.bolt.repeats import warn_of_repeats
+from profref.bolt.statistics import count_functions
+from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
+from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
+from profref.formats.trace import Trace, open_trace
+from profref.image.elf import Elf, Machine
+from profref.model.fdata import (
+    UNKNOWN,
+    Aggregate,
+    Edge,
+    Fdata,
+    Location,
+    Statistics,
+    Taken,
+)
+
+__all__ = [
+    "Conversion",
+    "Program",
+    "analyse",
+    "attribute",
+    "convert",
+    "count",
+    "count_placed",
+    "open_program",
+    "place",
+    "read_input",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Conversion:
+    fdata: Fdata
+    statistics: Statistics | None
+    """None in a dialect that prints none."""
+    unverified: Mapping[str, str]
+    """By name, the functions for which perf2bolt may rightly differ, each with the reason."""
+
+
+def convert(binary: Path, path: Path, options: Options, diagnostics: Diagnostics) -> Conversion:
+    program = open_program(binary, options, diagnostics)
+    return attribute(read_input(path, program, options, diagnostics), program, options, diagnostics)
+
+
+def open_program(binary: Path, options: Options, diagnostics: Diagnostics) -> Program:
+    program = Program(Elf(binary))
+    if options.spe and program.elf.machine is not Machine.AARCH64:
+        raise UsageError("-spe is available only on AArch64.", remedy="leave out --spe")
+    if not len(program.elf.symbol_table) and not options.allow_stripped:
+        raise InputError(
+            binary,
+            "stripped binaries are not supported",
+            remedy="give the binary as it was before stripping, or pass --allow-stripped",
+        )
+    if not program.bat and any(s.name.startswith(".bolt.") for s in program.elf.sections):
+        raise InputError(
+            binary,
+            "input file was processed by BOLT, and has no address translation note",
+            remedy="run llvm-bolt with --enable-bat, or record the original binary",
+        )
+    if program.bat and program.bat.is_old_layout and options.dialect.delta_encoded_bat:
+        diagnostics.warn(
+            "old-bat",
+            "the address translation note has the layout of LLVM 15 and 16. "
+            "profref reads it; perf2bolt 19 and later misread or refuse it",
+        )
+    return program
+
+
+def read_input(
+    path: Path, program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    if not options.preaggregated:
+        trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
+        return count(trace, program, options, diagnostics)
+    aggregate = read_preaggregated(path, ALL_KINDS if options.dialect.trace_records else "BFf")
+    total = sum(taken.times for taken in aggregate.runs.values()) + sum(aggregate.hits.values())
+    diagnostics.account.read += total
+    diagnostics.account.used += total
+    bias = offsets.given_bias(program, options, diagnostics)
+    return offsets.shifted(aggregate, bias) if bias else aggregate
+
+
+def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnostics) -> Aggregate:
+    aggregate = count_placed(
+        place(trace, program, options, diagnostics), program, options, diagnostics
+    )
+    unmapped = any(notice.code == "no-mmap" for notice in diagnostics.warnings)
+    if unmapped and not diagnostics.account.used and not program.is_kernel:
+        process = f'PID "{options.pid}" for ' if options.pid else ""
+        raise InputError(
+            trace.path,
+            f'could not find a profile matching {process}binary "{program.elf.path}"',
+            remedy="give the binary the name that it was recorded under, or pass --custom_offset",
+        )
+    return aggregate
+
+
+def count_placed(
+    placed: Iterator[PlacedSample], program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    if options.basic:
+        return count_hits(placed, program.layout, diagnostics).aggregate
+    if options.max_samples is not None:
+        placed = offsets.limit(placed, options.max_samples, diagnostics)
+    counted = count_branches(
+        placed,
+        program.layout,
+        diagnostics,
+        keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
+        distrust_skylake=program.bat is not None and program.elf.machine is Machine.X86_64,
+    )
+    warn_of_repeats(counted.repeats, program, diagnostics)
+    return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})
+
+
+def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
+    sampled = map(program.functions.reaching, set(sampled_addresses(aggregate)))
+    return Analysis(program, {f for f in sampled if f}, strict=options.strict)
+
+
+def attribute(
+    aggregate: Aggregate, program: Program, options: Options, diagnostics: Diagnostics
+) -> Conversion:
+    """Name every count by function and offset."""
+    if options.impute_trace_fall_through:
+        aggregate = impute_runs(aggregate, program)
+    analysis = analyse(aggregate, program, options)
+    bolted = program.bat is not None
+    unverified: dict[str, str] = {}
+    if options.basic:
+        places = count_places(aggregate, analysis)
+        hits = {location(place, program): count for place, count in places.items()}
+        fdata = Fdata(hits=hits, basic=True, events=aggregate.events, bolted=bolted)
+        with_samples = {place.function for place in places if place.function}
+    else:
+        edges = count_edges(aggregate, analysis, options.dialect)
+        _tally_runs(edges, diagnostics)
+        loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
+        unverified = dict.fromkeys(loads.unnamed, "it loads from data that has no symbol")
+        fdata = Fdata(_named_edges(edges, program), loads.counts, bolted=bolted)
+        with_samples = {place.function for ends in edges.counts for place in ends if place.function}
+    for function in with_samples:
+        if doubt := analysis.flow(function).doubt:
+            unverified[profile_name(function, program)] = doubt
+    if not fdata.total:
+        _explain_emptiness(aggregate, program, options, diagnostics)
+    statistics = None
+    if options.dialect.prints_statistics:
+        statistics = count_functions(with_samples, analysis, options.dialect)
+    return Conversion(fdata, statistics, dict(sorted(unverified.items())))
+
+
+def profile_name(function: Function, program: Program) -> str:
+    """BOLT reorders functions, and with them the numbers of local names. So the profile of a
+    BOLTed binary uses the name that includes the source file."""
+    with_file = (name for name in function.names if program.bat and name.count("/") >= 2)
+    return next(with_file, function.name)
+
+
+def location(place: Place, program: Program) -> Location:
+    if not place.function:
+        return UNKNOWN
+    return Location(profile_name(place.function, program), place.offset)
+
+
+def _named_edges(edges: Edges, program: Program) -> dict[Edge, Taken]:
+    """Two PLT entries can have one name."""
+    named: dict[Edge, Taken] = {}
+    for (source, target), taken in edges.counts.items():
+        edge = Edge(location(source, program), location(target, program))
+        named[edge] = named.get(edge, Taken()).plus(taken)
+    return named
+
+
+def _tally_runs(edges: Edges, diagnostics: Diagnostics) -> None:
+    tallies = Counter(runs=edges.runs)
+    tallies.update({"mismatched-runs": edges.mismatched, "out-of-range-runs": edges.out_of_range})
+    diagnostics.account.tallies.update(+tallies)
+    if 10 * edges.mismatched > edges.runs:
+        diagnostics.warn_share(
+            "mismatched-runs",
+            edges.mismatched,
+            edges.runs,
+            "of the runs between two branches do not fit the binary's control flow; "
+            "it may not be the build that was recorded",
+        )
+
+
+def _explain_emptiness(
+    aggregate: Aggregate, program: Program, options: Options, diagnostics: Diagnostics
+) -> None:
+    account = diagnostics.account
+    code = "empty-profile"
+    if not account.read:
+        cause = "the input has no samples"
+    elif aggregate.runs and options.basic:
+        cause = "the input has only branches; leave out --ba"
+    elif aggregate.hits and not options.basic:
+        cause = "the input has only basic samples; pass --ba"
+    elif account.dropped[Drop.NO_BRANCHES] and not account.used:
+        code = "no-branch-stacks"
+        cause = (
+            "the recording has no branch stacks. Record with `perf record -j any,u`, "
+            "or pass --ba to count the sampled addresses"
+        )
+    elif account.used:
+        cause = "no sample shows an edge in one of the binary's functions"
+    else:
+        reasons = ", ".join(f"{count} {drop}" for drop, count in account.dropped.most_common())
+        cause = f"every sample was dropped ({reasons})"
+        if program.is_kernel or options.custom_offset is not None:
+            cause += ". Check where the binary was loaded: see --custom_offset and --kallsyms"
+    diagnostics.warn(code, f"the profile is empty: {cause}")

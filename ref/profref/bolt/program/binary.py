@@ -1,0 +1,130 @@
+"""What is known about a binary before its samples are: functions, their code, their data."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from profref.bolt.program.discovery import discover, section_at
+from profref.bolt.program.functions import Function, Functions
+from profref.bolt.program.machine import Code, machine_for
+from profref.bolt.program.names import Named, is_mapping_symbol, name_symbols
+from profref.bolt.program.relocations import Relocations, read_relocations
+from profref.image import arch
+from profref.image.arch import Instruction, Kind
+from profref.image.bat import read_bat
+from profref.image.elf import Elf, Section
+
+KERNEL_SPACE = 0xFFFF_0000_0000_0000
+"""Where the addresses of kernels start, on both architectures."""
+
+
+@dataclass(frozen=True, slots=True)
+class Body:
+    """A function, decoded."""
+
+    code: Code
+    instructions: Sequence[Instruction]
+    """In address order, without the data that lies among them."""
+    index: dict[int, int]
+    """The place in `instructions` of the one that starts at an address."""
+    branches: Sequence[Instruction]
+    """Those that are not plain."""
+    addresses_used: Sequence[tuple[int, int]]
+    undecodable: int | None
+    """The address at which decoding failed."""
+
+
+class Program:
+    """Everything is worked out when first needed, so time follows the sampled code."""
+
+    def __init__(self, elf: Elf) -> None:
+        self.elf = elf
+        self.layout = elf.layout
+        self.bat = read_bat(elf)
+        self.architecture = arch.for_elf(elf)
+        self.machine = machine_for(elf)
+        self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
+        self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
+        self._bodies: dict[Function, Body] = {}
+
+    @cached_property
+    def symbols(self) -> list[Named]:
+        return name_symbols(self.elf)
+
+    @cached_property
+    def relocations(self) -> Relocations:
+        return read_relocations(self.elf, static=self.has_relocations)
+
+    @cached_property
+    def functions(self) -> Functions:
+        return discover(self.elf, self.machine, self.symbols, self.relocations.slots)
+
+    def section_at(self, address: int) -> Section | None:
+        return section_at(self.elf, address)
+
+    def symbol_before(self, address: int) -> int:
+        """The place in `symbols` of the last one at or before `address`, or -1."""
+        return bisect_right(self.symbols, address, key=lambda named: named.symbol.address) - 1
+
+    def code(self, address: int, size: int) -> Code:
+        return Code(address, self.elf.read(address, size))
+
+    def instruction_at(self, address: int) -> Instruction | None:
+        """Whatever decodes there, even in the middle of another instruction."""
+        data = self.elf.read(address, self.architecture.longest_instruction)
+        return next(self.architecture.decode(data, address), None)
+
+    def body(self, function: Function) -> Body:
+        if function not in self._bodies:
+            self._bodies[function] = self._decode(function)
+        return self._bodies[function]
+
+    def is_island(self, address: int) -> bool:
+        """Whether a mapping symbol says that `address` holds data."""
+        starts, is_data = self._mapping
+        index = bisect_right(starts, address)
+        return index > 0 and is_data[index - 1]
+
+    def without_islands(self, start: int, end: int) -> Iterator[Code]:
+        """The stretches of code between two addresses."""
+        starts, _ = self._mapping
+        cuts = starts[bisect_right(starts, start) : bisect_right(starts, end - 1)]
+        for first, last in pairwise([start, *cuts, end]):
+            if not self.is_island(first):
+                yield self.code(first, last - first)
+
+    @cached_property
+    def _mapping(self) -> tuple[list[int], list[bool]]:
+        """Where each stretch of code or data starts, and whether it is data."""
+        marks = {
+            symbol.address: symbol.name.startswith("$d")
+            for symbol in self.elf.symbols
+            if is_mapping_symbol(self.elf, symbol)
+        }
+        marks = {s.address: False for s in self.elf.sections if s.executable} | marks
+        starts = sorted(marks)
+        return starts, [marks[start] for start in starts]
+
+    def _decode(self, function: Function) -> Body:
+        instructions: list[Instruction] = []
+        addresses_used: list[tuple[int, int]] = []
+        undecodable = None
+        for code in self.without_islands(function.address, function.end):
+            decoded = list(self.architecture.decode(code.data, code.address))
+            invalid = next((i.address for i in decoded if i.kind is Kind.INVALID), None)
+            instructions += [i for i in decoded if invalid is None or i.address < invalid]
+            addresses_used += self.machine.addresses_used(code)
+            if invalid is not None:
+                # Zeros up to the end are padding, though they need not decode.
+                undecodable = invalid if any(code.data[invalid - code.address :]) else None
+                break
+        return Body(
+            self.code(function.address, function.size),
+            instructions,
+            {instruction.address: place for place, instruction in enumerate(instructions)},
+            [instruction for instruction in instructions if instruction.kind],
+            addresses_used,
+            undecodable,
+        )
