@@ -84,6 +84,8 @@ config.substitutions = [
     ("%refused", shell("refused", '"$@"; test $? = 1')),
     # With a line before and after each file, CHECK-NEXT leaves no line unchecked.
     ("%show", shell("show", 'for f; do echo "--- $f"; cat "$f" || exit; done; echo "--- end"')),
+    ("%extract", shell("%s", 'sed -n "s/^$1://p" "$0"')),
+    ("%tidy", "sed -e 's/ *$//' -e '/^Disassembly of [/]/s,/.*/,,'"),
     ("%describe", shlex.join(python("profaudit.suite.describe"))),
     ("%check", 'FileCheck "%s" --match-full-lines --strict-whitespace'),
     (r"(?<![\w/-])FileCheck(?![\w-])", filecheck()),

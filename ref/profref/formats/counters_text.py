@@ -84,7 +84,7 @@ class _Parser:
         self._base = base
 
     def _significant(self, lines: Iterable[str]) -> Iterator[str]:
-        for self.number, line in enumerate(lines, 1):  # noqa: B020
+        for self.number, line in enumerate(lines, 1):
             if (text := line.strip(" \t")) and text[0] != "#":
                 yield text
 
