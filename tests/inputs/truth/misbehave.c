@@ -1,0 +1,51 @@
+// Does the one thing that its argument names.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+static ucontext_t outer, inner;
+static void nothing(int unused) {}
+static void *thread(void *argument) { return argument; }
+static void coroutine(void) { swapcontext(&inner, &outer); }
+
+int main(int argc, char **argv) {
+  const char *deed = argv[1];
+  if (!strcmp(deed, "thread")) {
+    pthread_t id;
+    pthread_create(&id, 0, thread, 0);
+    pthread_join(id, 0);
+  } else if (!strcmp(deed, "fork")) {
+    fork();
+  } else if (!strcmp(deed, "exec")) {
+    execl("/bin/true", "true", NULL);
+  } else if (!strcmp(deed, "signal")) {
+    signal(SIGUSR1, nothing);
+    raise(SIGUSR1);
+  } else if (!strcmp(deed, "ignore")) {
+    signal(SIGUSR1, SIG_IGN);
+    raise(SIGUSR1);
+  } else if (!strcmp(deed, "die")) {
+    raise(SIGTERM);
+  } else if (!strcmp(deed, "close")) {
+    for (int descriptor = 3; descriptor < 256; descriptor++)
+      close(descriptor);
+  } else if (!strcmp(deed, "spin")) {
+    for (;;) {
+    }
+  } else if (!strcmp(deed, "coroutine")) {
+    static char stack[1 << 16];
+    getcontext(&inner);
+    inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    makecontext(&inner, coroutine, 0);
+    swapcontext(&outer, &inner);
+  } else if (!strcmp(deed, "dlopen")) {
+    printf("%p\n", dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt"));
+  } else {
+    return 7;
+  }
+  return 0;
+}
