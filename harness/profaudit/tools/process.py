@@ -65,7 +65,7 @@ def execute(
     directory: Path | None = None,
 ) -> Execution:
     """Run `command` with no input. `environment` adds to ours. OSError if it cannot start."""
-    words = tuple(map(os.fspath, command))
+    words = tuple(os.fspath(word) for word in command)
     with (
         _termination_unwinds(),
         subprocess.Popen(

@@ -1,0 +1,102 @@
+"""`profaudit check` and `profaudit diff`, for Python programs. See docs/ci.md."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from profaudit.check.result import CheckResult, DiffResult, Judgement, Verdict
+from profaudit.compare.thresholds import Thresholds
+from profaudit.tools import Tool, UnresponsiveToolError, identify
+from profaudit.tools.identity import IDENTIFY_SECONDS
+from profref.diagnostics import InputError, ProfrefError, UsageError
+
+__all__ = [
+    "CheckResult",
+    "DiffResult",
+    "InputError",
+    "ProfrefError",
+    "UsageError",
+    "Verdict",
+    "check",
+    "diff",
+    "report",
+]
+
+PathLike = str | os.PathLike[str]
+
+
+def check(
+    binary: PathLike,
+    trace: PathLike,
+    *,
+    profile: PathLike | None = None,
+    tool: PathLike | Tool | None = None,
+    old_tool: PathLike | Tool | None = None,
+    flags: Sequence[str] = (),
+    llvm_version: int | None = None,
+    allow: Iterable[str] = (),
+    allow_file: PathLike | None = None,
+    max_unverified: float = 0.5,
+    timeout: float | None = None,
+    final_only: bool = False,
+    salvage: bool = False,
+    announce: Callable[[str], None] | None = None,
+) -> CheckResult:
+    """Judge a `profile`, a `tool`, or the upgrade from `old_tool` to `tool`.
+
+    The result is true if the command would exit 0. Where it would exit 2, this raises.
+    """
+    from profaudit.check import audit
+    from profaudit.check.allow import read_allow_list
+    from profaudit.check.case import Case, Settings
+    from profaudit.check.spool import spooled, with_given_names
+
+    if (profile is None) == (tool is None) or (old_tool and not tool):
+        raise UsageError("nothing, or too much, to check", remedy="give a profile or a tool")
+    if isinstance(flags, str) or isinstance(allow, str):
+        raise TypeError("`flags` and `allow` are lists of strings, not strings")
+    allowed = frozenset(allow) | (read_allow_list(Path(allow_file)) if allow_file else frozenset())
+    settings = Settings(llvm_version, allowed, max_unverified, timeout, final_only, announce)
+    inputs = [Path(path) for path in (binary, trace, profile) if path is not None]
+    with spooled(*inputs) as (paths, names):
+        case = Case(paths[0], paths[1], tuple(flags), salvage)
+        audit.require_inputs(case)
+        if tool is None:
+            result = audit.check_profile(case, paths[2], settings)
+        else:
+            tools = [_identify(each, timeout) for each in (old_tool, tool) if each is not None]
+            result = audit.check_tools(case, tools, settings)
+    return with_given_names(result, names)
+
+
+def diff(
+    first: PathLike,
+    second: PathLike,
+    *,
+    min_overlap: float | None = None,
+    max_hot_lost: int | None = None,
+    max_total_change: float | None = None,
+) -> DiffResult:
+    """Compare two profiles: exactly, or within the thresholds given. Shares are percentages."""
+    from profaudit.check.diff import diff_files
+
+    limits = Thresholds(min_overlap, max_hot_lost, max_total_change)
+    return diff_files(Path(first), Path(second), limits)
+
+
+def report(result: CheckResult | DiffResult) -> str:
+    """What the command would print."""
+    from profaudit.report import terminal
+
+    return terminal.plain(terminal.result_lines(result))
+
+
+def _identify(tool: PathLike | Tool, timeout: float | None) -> Tool | Judgement:
+    from profaudit.check.audit import unresponsive
+
+    if isinstance(tool, Tool):
+        return tool
+    try:
+        return identify(tool, timeout=timeout or IDENTIFY_SECONDS)
+    except UnresponsiveToolError as error:
+        return unresponsive(os.fspath(tool), error)

@@ -1,0 +1,1 @@
+"""Judge a profile, or the tool that makes it, against the reference."""

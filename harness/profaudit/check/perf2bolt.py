@@ -1,0 +1,187 @@
+"""The reference for perf2bolt: fdata or the counts of YAML, and the statistics line."""
+
+import copy
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from profaudit.check.case import Case
+from profaudit.check.output import BOLT_PROFILES, Output, Value, read_output
+from profaudit.check.reference import Reference, Run, require_same_file
+from profaudit.check.result import Stage, Unverified, Witness
+from profaudit.compare.bolt_profile import rests_on_control_flow
+from profaudit.compare.comparison import Comparison, compare
+from profaudit.compare.table import Entry, Table, weight
+from profaudit.tools import Tool, ToolKind
+from profref.bolt import pipeline
+from profref.bolt.statistics import parse_statistics
+from profref.cli.perf2bolt_flags import FLAGS, parse_options
+from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.dialect import Dialect
+from profref.formats.detect import FileKind, detect
+from profref.model.fdata import Aggregate, BlockProfile, Statistics
+
+OLDEST = 15
+
+_OURS_ONLY = ("custom_offset", "kallsyms", "salvage")
+
+
+class Perf2boltReference(Reference):
+    """`program`, `aggregate` and `conversion` each follow from those before. Assign one before it
+    is first read, or use `altered`, and the later ones follow from that instead."""
+
+    kind = ToolKind.PERF2BOLT
+    known_flags = FLAGS
+
+    def __init__(self, case: Case, llvm_version: int, dialect: Dialect) -> None:
+        super().__init__(case, llvm_version, dialect)
+        options = parse_options(case.flags, dialect)
+        require_same_file("--binary", options.binary, case.binary)
+        require_same_file("--trace", options.perfdata, case.trace)
+        if options.save_profile:
+            raise UnsupportedError(
+                "-w writes a second profile, and a check judges one",
+                remedy="leave out -w; check the YAML with --profile or --profile-format=yaml",
+            )
+        preaggregated = options.preaggregated or detect(case.trace) is FileKind.PREAGGREGATED
+        self.case = replace(case, salvage=case.salvage or options.salvage)
+        self.options = replace(options, preaggregated=preaggregated, salvage=self.case.salvage)
+
+    @cached_property
+    def program(self) -> pipeline.Program:
+        return pipeline.open_program(self.case.binary, self.options, self.diagnostics)
+
+    @cached_property
+    def aggregate(self) -> Aggregate:
+        rest = self.program, self.options, self.diagnostics
+        if self.events is None:
+            return pipeline.read_input(self.case.trace, *rest)
+        return pipeline.count(self.open_trace(self.diagnostics), *rest)
+
+    @cached_property
+    def conversion(self) -> pipeline.Conversion:
+        return pipeline.attribute(self.aggregate, self.program, self.options, self.diagnostics)
+
+    def altered(
+        self, *, aggregate: Aggregate | None = None, conversion: pipeline.Conversion | None = None
+    ) -> Self:
+        """A copy that has this value at that stage, and computes the later stages anew."""
+        other = copy.copy(self)
+        other.diagnostics = copy.deepcopy(self.diagnostics)
+        vars(other).pop("conversion", None)
+        if aggregate is not None:
+            other.aggregate = aggregate
+        if conversion is not None:
+            other.conversion = conversion
+        return other
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        return (Stage.FINAL, Stage.STATISTICS) if self.dialect.prints_statistics else (Stage.FINAL,)
+
+    def why_not_judged(self, stage: Stage) -> str:
+        old = self.llvm_version < OLDEST
+        return f"the reference does not model LLVM {self.llvm_version}" if old else ""
+
+    def compute(self, stage: Stage) -> Value:
+        if stage is Stage.STATISTICS:
+            assert self.conversion.statistics
+            return self.conversion.statistics
+        return self.conversion.fdata
+
+    def output(self, stage: Stage, like: Output | None = None) -> Output:
+        if like and isinstance(like.value, BlockProfile):
+            depth_first = like.value.depth_first
+            return Output(
+                pipeline.block_profile(self.aggregate, self.program, self.options, depth_first)
+            )
+        return Output(self.compute(stage))
+
+    def compare(self, stage: Stage, output: Output) -> Comparison:
+        expected = self.output(stage, output)
+        if isinstance(expected.value, Statistics) and isinstance(output.value, Statistics):
+            expected = Output(self._within_doubt(expected.value, output.value))
+        ours, theirs = expected.table(), output.table()
+        disputed = self._disputed(ours, theirs) if weight(theirs) else set()
+        return compare(_without(ours, disputed), _without(theirs, disputed))
+
+    def _within_doubt(self, ours: Statistics, theirs: Statistics) -> Statistics:
+        """BOLT may or may not be able to rewrite a function whose control flow is beyond us."""
+        moved = theirs.profiled - ours.profiled
+        if abs(moved) > len(self.conversion.unverified):
+            return ours
+        return ours._replace(profiled=theirs.profiled, unoptimizable=ours.unoptimizable - moved)
+
+    def _disputed(self, expected: Table, actual: Table) -> set[Entry]:
+        """The doubtful entries of each doubtful function on which the two sides differ.
+
+        Where they are equal after all, the doubt was idle and the function is verified.
+        """
+        reasons = self.conversion.unverified
+        entries = expected.keys() | actual.keys() if reasons else ()
+        doubtful = {e for e in entries if e.function in reasons and rests_on_control_flow(e)}
+        differing = {e.function for e in doubtful if expected.get(e) != actual.get(e)}
+        return {entry for entry in doubtful if entry.function in differing}
+
+    def unverified(self, output: Output | None) -> tuple[tuple[Unverified, ...], float]:
+        """An entry weighs the more of its two counts, so a tool cannot hide a large one there."""
+        reasons = self.conversion.unverified
+        if not reasons or output is None:
+            return (), 0.0
+        expected, actual = self.output(Stage.FINAL, output).table(), output.table()
+        if not weight(actual):
+            return (), 0.0
+        disputed = self._disputed(expected, actual)
+        weights: Counter[str] = Counter()
+        for entry in sorted(disputed):
+            weights[entry.function] += max(expected.get(entry, 0), actual.get(entry, 0))
+        found = (Unverified(name, reasons[name], count) for name, count in weights.most_common())
+        total = weights.total() + weight(_without(expected, disputed))
+        return tuple(found), 100 * weights.total() / (total or 1)
+
+    def witness(self, comparison: Comparison) -> Witness | None:
+        from profaudit.check.witness import perf2bolt_witness
+
+        return perf2bolt_witness(self, comparison)
+
+    def tool_arguments(self, tool: Tool, stage: Stage, trace: Path, out: Path) -> list[str]:
+        flags = self.flags_without(
+            "perfdata", "o", "pa", *(() if tool.is_reference else _OURS_ONLY)
+        )
+        return [
+            str(self.case.binary),
+            *(["--pa"] if self.options.preaggregated else []),
+            *("-p", str(trace), "-o", str(out)),
+            *(flag for flag in flags if Path(flag) != self.options.binary),
+            *(["--salvage"] if self.case.salvage and tool.is_reference else []),
+        ]
+
+    def runs_in_log(self, log: str) -> dict[Stage, Run]:
+        if Stage.STATISTICS not in self.stages:
+            return {}
+        statistics = parse_statistics(log)
+        run = Run(Output(statistics)) if statistics else Run(skipped="the tool printed none")
+        return {Stage.STATISTICS: run}
+
+    def read_output(self, stage: Stage, path: Path) -> Output:
+        return read_output(path, BOLT_PROFILES, "fdata or YAML")
+
+    def write_plain_input(self, folder: Path) -> Path:
+        from profaudit.convert import without_deleted_marks
+        from profref.formats.perfdata import write_perfdata
+        from profref.formats.preaggregated import write_preaggregated
+
+        plain = folder / "plain.data"
+        with plain.open("wb") as out:
+            if self.options.preaggregated:
+                write_preaggregated(self.aggregate, out)
+            else:
+                trace = self.open_trace(Diagnostics(), need_branches=False)
+                write_perfdata(without_deleted_marks(trace), out)
+        return plain
+
+
+def _without(table: Table, entries: set[Entry]) -> Table:
+    return {entry: count for entry, count in table.items() if entry not in entries}

@@ -1,0 +1,157 @@
+"""Sort the differences between two tools' outputs into changes of policy and miscounts.
+
+The way from the old tool's output to the new one's has three legs, and no gap between them:
+
+    old tool --miscount--> reference, old dialect --policy--> reference, new dialect
+             --miscount--> new tool
+
+The middle leg changes one field of the dialect at a time, and names each that has an effect.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from profaudit.check.case import Settings
+from profaudit.check.diff import comparable_tables
+from profaudit.check.judge import state_of
+from profaudit.check.output import Output
+from profaudit.check.reference import Outcome, Reference
+from profaudit.check.result import Change, ChangeKind, Judgement, Stage, StageResult, State, Upgrade
+from profaudit.check.runner import run_stage, stage_command
+from profaudit.compare.comparison import Comparison, compare
+from profref.dialect import Policy, policies
+
+_NO_PREINLINER = "--csspgo-preinliner=0"
+
+
+class Side(NamedTuple):
+    reference: Reference
+    outcome: Outcome
+    judgement: Judgement
+
+    def output(self, stage: Stage) -> Output | None:
+        run = self.outcome.runs.get(stage)
+        return run.output if run else None
+
+
+def explain_upgrade(old: Side, new: Side, settings: Settings) -> Upgrade:
+    between = {
+        stage: _compare(old.reference, before, after)
+        for stage in new.reference.stages
+        if (before := old.output(stage)) and (after := new.output(stage))
+    }
+    changes = [*_miscount(old), *_policy_changes(old, new, settings), *_miscount(new)]
+    product = new.reference.product
+    if product in between and between[product].differing:
+        changes += _unmodelled(old, new, between, settings)
+    stages = (StageResult(stage, state_of(stage, each), each) for stage, each in between.items())
+    return Upgrade(tuple(stages), tuple(changes))
+
+
+def _compare(reference: Reference, before: Output, after: Output) -> Comparison:
+    return compare(*comparable_tables(before, after, reference.function_at))
+
+
+def _miscount(side: Side) -> Iterator[Change]:
+    judgement = side.judgement
+    wrong = [each for each in judgement.stages if each.state in (State.DIFFER, State.FAILED)]
+    if wrong:
+        name = ", ".join(finding.id for finding in judgement.findings) or judgement.verdict.value
+        yield Change(
+            ChangeKind.MISCOUNT,
+            f"{name} in {judgement.subject}",
+            judgement.summary,
+            wrong[-1].comparison,
+            judgement.reproduce,
+        )
+
+
+def _policy_changes(old: Side, new: Side, settings: Settings) -> Iterator[Change]:
+    stage = _last_modelled_stage(old, new)
+    if stage is None:
+        return
+    like = new.output(stage)
+    goal = new.reference.output(stage, like)
+    reference, current = old.reference, old.reference.output(stage, like)
+    for policy in policies():
+        value = getattr(new.reference.dialect, policy.name)
+        if policy.tool != reference.kind or getattr(reference.dialect, policy.name) == value:
+            continue
+        if current == goal:
+            return
+        settings.step(f"trying the policy {policy.name}")
+        dialect = replace(reference.dialect, **{policy.name: value})
+        is_last = dialect == new.reference.dialect
+        reference = new.reference if is_last else reference.with_dialect(dialect)
+        before, current = current, reference.output(stage, like)
+        comparison = _compare(new.reference, before, current)
+        if comparison.differing:
+            yield _policy_change(policy, value, comparison, stage, old, new)
+
+
+def _last_modelled_stage(old: Side, new: Side) -> Stage | None:
+    for stage in reversed(new.reference.tool_stages):
+        if not any(side.reference.why_not_judged(stage) for side in (old, new)):
+            return stage
+    return None
+
+
+def _policy_change(
+    policy: Policy, value: bool, comparison: Comparison, stage: Stage, old: Side, new: Side
+) -> Change:
+    undo = policy.flag and f"{policy.flag}={int(not value)}"
+    before = _command(new, stage, "before", undo) if undo else _command(old, stage, "before")
+    return Change(
+        ChangeKind.POLICY,
+        policy.name.replace("_", "-"),
+        f"{'Now' if value else 'No longer true'}: {policy.description}",
+        comparison,
+        _diff_command(before, _command(new, stage, "after")),
+        undo,
+    )
+
+
+def _unmodelled(
+    old: Side, new: Side, between: dict[Stage, Comparison], settings: Settings
+) -> Iterator[Change]:
+    """Where the reference cannot follow a version, compare the tools with each other."""
+    product = new.reference.product
+    reason = old.reference.why_not_judged(product) or new.reference.why_not_judged(product)
+    if not reason:
+        return
+    name = "not attributed"
+    text = f"Some of the difference may be policy or a miscount: {reason}"
+    if Stage.RAW in between and between[Stage.RAW].agrees:
+        name = "post-processing"
+        text = "The raw profiles agree, so the whole difference arises in post-processing"
+        if _agree_without_preinliner(old, new, settings):
+            name = "pre-inliner"
+            text = (
+                f"The raw profiles agree, and with {_NO_PREINLINER} so do the final ones: "
+                "the whole difference arises in the pre-inliner"
+            )
+    commands = _command(old, product, "before"), _command(new, product, "after")
+    yield Change(ChangeKind.UNMODELLED, name, text, between[product], _diff_command(*commands))
+
+
+def _agree_without_preinliner(old: Side, new: Side, settings: Settings) -> bool:
+    outputs = []
+    for side in old, new:
+        assert side.outcome.tool
+        reference = side.reference.with_flag(_NO_PREINLINER)
+        runs = run_stage(side.outcome.tool, reference, Stage.FINAL, settings)
+        outputs.append(runs[Stage.FINAL].output)
+    before, after = outputs
+    return bool(before and after and _compare(new.reference, before, after).agrees)
+
+
+def _command(side: Side, stage: Stage, name: str, flag: str | None = None) -> str:
+    assert side.outcome.tool
+    reference = side.reference.with_flag(flag) if flag else side.reference
+    return stage_command(side.outcome.tool, reference, stage, Path(f"{name}.out"))
+
+
+def _diff_command(before: str, after: str) -> str:
+    return f"{before} && {after} && profaudit diff before.out after.out"

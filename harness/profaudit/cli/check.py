@@ -1,0 +1,118 @@
+"""Judge a profile, a tool, or an upgrade against the reference converter. The converter's own
+flags go last, after `--`. Exits 0 if verified, 1 on a mismatch or a tool failure, 2 on bad input,
+3 if it could not verify."""
+
+import argparse
+import math
+from pathlib import Path
+
+from profaudit import api
+from profaudit.cli.reports import add_report_arguments, percentage, report
+from profaudit.report.progress import progress
+from profref.diagnostics import UsageError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_case_arguments(parser)
+    add_report_arguments(parser)
+
+
+def add_case_arguments(parser: argparse.ArgumentParser) -> None:
+    """What to check and how to judge it. `reduce` takes these too."""
+    parser.usage = (
+        "%(prog)s --binary B --trace T (--profile P | --tool EXE [--tool EXE2]) "
+        "[options] [-- FLAGS]"
+    )
+    add = parser.add_argument_group("what to check").add_argument
+    add("--binary", type=Path, metavar="B", help="the ELF file that was profiled")
+    add("--trace", type=Path, metavar="T", help="perf.data, perf script or pre-aggregated text")
+    add("--profile", type=Path, metavar="P", action="append", help="a profile made from them")
+    add(
+        "--tool",
+        action="append",
+        default=[],
+        metavar="EXE",
+        help="llvm-profgen, perf2bolt or a wrapper; twice for an upgrade, the old one first",
+    )
+    add = parser.add_argument_group("how to judge").add_argument
+    add(
+        "--llvm-version",
+        type=_major,
+        metavar="N",
+        help="judge as this version (default: the tool's own; 22 for a profile)",
+    )
+    add("--allow", action="append", default=[], metavar="ID", help="let this known bug pass")
+    add("--allow-file", type=Path, metavar="FILE", help="let the known bugs in this list pass")
+    add(
+        "--max-unverified",
+        type=percentage,
+        default=0.5,
+        metavar="PERCENT",
+        help="the share of the counts that may be in unverified functions (default: 0.5)",
+    )
+    add(
+        "--timeout",
+        type=_seconds,
+        metavar="SECONDS",
+        help="for each run of a tool (default: 60, and 2 more for each MB of input)",
+    )
+    add("--final-only", action="store_true", help="run earlier stages only if the last differs")
+    add("--salvage", action="store_true", help="skip a damaged trace's unsound records")
+
+
+def run(args: argparse.Namespace) -> int:
+    inputs = [
+        args.binary,
+        args.trace,
+        args.allow_file,
+        *(args.profile or ()),
+        *map(Path, args.tool),
+    ]
+    return report(args, inputs, lambda: check(args))
+
+
+def check(args: argparse.Namespace) -> api.CheckResult:
+    _require_one_case(args)
+    with progress() as announce:
+        return api.check(
+            args.binary,
+            args.trace,
+            profile=args.profile and args.profile[0],
+            tool=args.tool[-1] if args.tool else None,
+            old_tool=args.tool[0] if len(args.tool) == 2 else None,
+            flags=args.rest,
+            llvm_version=args.llvm_version,
+            allow=[name for names in args.allow for name in names.split(",")],
+            allow_file=args.allow_file,
+            max_unverified=args.max_unverified,
+            timeout=args.timeout,
+            final_only=args.final_only,
+            salvage=args.salvage,
+            announce=announce,
+        )
+
+
+def _require_one_case(args: argparse.Namespace) -> None:
+    if not args.binary or not args.trace:
+        raise UsageError("--binary and --trace are required", remedy="see --help")
+    if (len(args.profile or ()), len(args.tool)) not in ((1, 0), (0, 1), (0, 2)):
+        raise UsageError(
+            "expected one --profile, or one or two --tool options",
+            remedy="--profile judges a file, --tool runs a converter, two judge an upgrade",
+        )
+
+
+def _major(text: str) -> int:
+    major = text.partition(".")[0]
+    if not major.isdecimal() or not int(major):
+        raise argparse.ArgumentTypeError(f"expected a version such as 19, found {text!r}")
+    return int(major)
+
+
+def _seconds(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"expected a positive number of seconds, found {text!r}")

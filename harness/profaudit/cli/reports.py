@@ -1,0 +1,81 @@
+"""The report options that `check` and `diff` share, and their number formats."""
+
+import argparse
+import math
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from profaudit.check.result import CheckResult, DiffResult
+from profaudit.cli.status import ExitStatus
+from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
+from profref.formats.output import atomic_output, refuse_overwriting
+
+
+def add_report_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reports")
+    group.add_argument("--json", action="store_true", help="print JSON instead of text")
+    group.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    group.add_argument("--html", type=Path, metavar="FILE", help="also write one HTML page")
+    group.add_argument("--all", action="store_true", help="list every difference, not the largest")
+
+
+def report(
+    args: argparse.Namespace,
+    inputs: Iterable[Path | None],
+    work: Callable[[], CheckResult | DiffResult],
+) -> int:
+    """Do the work, write each report that was asked for, and give the exit status."""
+    files = [path for path in (args.junit, args.html) if path]
+    try:
+        _require_distinct(files, list(inputs))
+        result = work()
+        _write_files(args, result)
+    except ProfrefError as error:
+        if args.json:
+            from profaudit.report.json_report import render_error
+
+            unsupported = isinstance(error, UnsupportedError)
+            status = ExitStatus.INCONCLUSIVE if unsupported else ExitStatus.BAD_INPUT
+            sys.stdout.write(render_error(error, status))
+        raise
+    if args.json:
+        from profaudit.report import json_report
+
+        sys.stdout.write(json_report.render(result))
+    elif Path("-") not in files:
+        from profaudit.report import terminal
+
+        terminal.show(terminal.result_lines(result, None if args.all else terminal.SHOWN))
+    return result.exit_status
+
+
+def percentage(text: str) -> float:
+    """`5` and `5%` are the same."""
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, found {text!r}")
+    return value
+
+
+def _require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
+    if len({path.resolve() for path in files}) < len(files):
+        raise UsageError("--junit and --html name one file", remedy="give each a file of its own")
+    for path in files:
+        refuse_overwriting(path, *inputs)
+
+
+def _write_files(args: argparse.Namespace, result: CheckResult | DiffResult) -> None:
+    if args.junit:
+        from profaudit.report import junit
+
+        with atomic_output(args.junit) as out:
+            out.write(junit.render(result).encode())
+    if args.html:
+        from profaudit.report import html
+
+        with atomic_output(args.html) as out:
+            out.write(html.render(result).encode())

@@ -1,0 +1,70 @@
+"""BOLT's profiles and perf2bolt's statistics as tables."""
+
+from profaudit.compare.sample_profile import property_entry
+from profaudit.compare.table import Entry, Kind, Table
+from profref.model.fdata import BlockCount, BlockProfile, Edge, Fdata, Location, Statistics, Taken
+
+_BLOCK_KINDS = {"exec": Kind.HEAD, "entry": Kind.TOTAL, "events": Kind.SAMPLES}
+
+
+def fdata_table(fdata: Fdata) -> Table:
+    table: Table = {}
+    for edge, taken in fdata.branches.items():
+        _add_taken(table, _edge_entry(Kind.EDGE, edge), taken)
+    for edge, count in fdata.loads.items():
+        table[_edge_entry(Kind.MEMORY, edge)] = count
+    for location, count in fdata.hits.items():
+        table[Entry(Kind.SAMPLES, location.name, str(location))] = count
+    for event in fdata.events:
+        table[Entry(Kind.PROPERTY, place=f"event {event}")] = 1
+    return table | _properties(no_lbr=fdata.basic, boltedcollection=fdata.bolted)
+
+
+def block_table(profile: BlockProfile) -> Table:
+    table: Table = {}
+    for key, taken in profile.counts.items():
+        _add_taken(table, _block_entry(key), taken)
+    return table | _properties(no_lbr=profile.basic, dfs_order=profile.depth_first)
+
+
+def statistics_table(statistics: Statistics) -> Table:
+    return {Entry(Kind.STATISTIC, place=name): n for name, n in statistics._asdict().items()}
+
+
+def entry_locations(entry: Entry) -> list[Location]:
+    """The places that an entry of `fdata_table` names."""
+    parts = (text.rpartition("+0x") for text in (entry.place, entry.target))
+    return [Location(name, int(offset, 16)) for name, plus, offset in parts if plus]
+
+
+def rests_on_control_flow(entry: Entry) -> bool:
+    """Whether it takes the function's graph or its data to work out. Calls and loops do not."""
+    if entry.kind is Kind.MEMORY or entry.place.startswith("block "):
+        return True
+    if entry.kind is not Kind.EDGE:
+        return False
+    source, target = entry_locations(entry)
+    return source.name == target.name and source.offset < target.offset
+
+
+def _edge_entry(kind: Kind, edge: Edge) -> Entry:
+    return Entry(kind, edge.function, str(edge.source), str(edge.target))
+
+
+def _block_entry(key: BlockCount) -> Entry:
+    place, target = "" if key.block is None else f"block {key.block}", ""
+    if key.successor is not None:
+        target = f"block {key.successor}"
+    if key.offset is not None:
+        place, target = f"{place} at {key.offset:#x}", key.callee or "[unknown]"
+    return Entry(_BLOCK_KINDS.get(key.kind, Kind.EDGE), key.function, place, target)
+
+
+def _add_taken(table: Table, entry: Entry, taken: Taken) -> None:
+    table[entry] = taken.times
+    if taken.mispredicted:
+        table[entry._replace(kind=Kind.MISPREDICTS)] = taken.mispredicted
+
+
+def _properties(**flags: bool) -> Table:
+    return {property_entry(name): 1 for name, is_set in flags.items() if is_set}

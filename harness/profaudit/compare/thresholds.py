@@ -1,0 +1,81 @@
+"""How far apart two profiles of different runs may be."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from profaudit.compare.comparison import Comparison
+from profaudit.compare.table import WEIGHTS, Table
+
+HOT_PERCENT = 99
+"""The heaviest functions that together hold this much of the weight are hot, as in LLVM."""
+
+LOST_FACTOR = 10
+"""A hot function is lost when its share shrinks by more than this. Merely falling below the hot
+cut-off would not do: the lightest hot function does that by chance in every other run."""
+
+
+class Measure(StrEnum):
+    OVERLAP = "min-overlap"
+    HOT_LOST = "max-hot-lost"
+    TOTAL_CHANGE = "max-total-change"
+
+
+@dataclass(frozen=True, slots=True)
+class Thresholds:
+    """Overlap and total change are percentages. With no limit at all, profiles must be equal."""
+
+    min_overlap: float | None = None
+    max_hot_lost: int | None = None
+    max_total_change: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Measurement:
+    measure: Measure
+    value: float
+    limit: float
+    passed: bool
+
+
+def measurements(
+    limits: Thresholds, comparison: Comparison, hot_lost: int
+) -> Iterator[Measurement]:
+    """One for each limit that is set. Neither profile may be empty."""
+    if (limit := limits.min_overlap) is not None:
+        overlap = 100 * comparison.overlap
+        yield Measurement(Measure.OVERLAP, overlap, limit, overlap >= limit)
+    if (limit := limits.max_hot_lost) is not None:
+        yield Measurement(Measure.HOT_LOST, hot_lost, limit, hot_lost <= limit)
+    if (limit := limits.max_total_change) is not None:
+        before, after = comparison.expected_weight, comparison.actual_weight
+        change = 100 * abs(after - before) / before
+        yield Measurement(Measure.TOTAL_CHANGE, change, limit, change <= limit)
+
+
+def lost_hot_functions(before: Table, after: Table) -> tuple[str, ...]:
+    """Heaviest first."""
+    old, new = _own_weights(before), _own_weights(after)
+    old_total, new_total = old.total(), new.total() or 1
+    return tuple(
+        name for name in _hot(old) if new[name] * old_total * LOST_FACTOR < old[name] * new_total
+    )
+
+
+def _own_weights(table: Table) -> Counter[str]:
+    """Inlined code counts for the function it came from, so inlining loses no function."""
+    weights: Counter[str] = Counter()
+    for entry, count in table.items():
+        if entry.kind in WEIGHTS:
+            weights[entry.innermost] += count
+    return weights
+
+
+def _hot(weights: Counter[str]) -> Iterator[str]:
+    needed, covered = HOT_PERCENT * weights.total(), 0
+    for name, count in sorted(weights.items(), key=lambda item: (-item[1], item[0])):
+        if 100 * covered >= needed:
+            return
+        covered += count
+        yield name

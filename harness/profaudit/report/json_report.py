@@ -1,0 +1,70 @@
+"""`--json`: the whole result, under a schema that docs/reports.md describes."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from profaudit.check.result import CheckResult, DiffResult
+from profaudit.report.codec import from_data, to_data
+from profaudit.report.wording import readable
+from profref.diagnostics import ProfrefError
+
+VERSION = 1
+"""Rises when a key is removed or changes its meaning. New keys do not raise it."""
+
+_SCHEMAS: dict[str, type[CheckResult | DiffResult]] = {
+    "profaudit.check": CheckResult,
+    "profaudit.diff": DiffResult,
+}
+
+
+def to_document(result: CheckResult | DiffResult) -> dict[str, Any]:
+    data = to_data(result)
+    return {
+        "schema": next(name for name, shape in _SCHEMAS.items() if isinstance(result, shape)),
+        "version": VERSION,
+        "verdict": result.verdict.value,
+        "exit_status": result.exit_status,
+        "summary": result.summary,
+        **data,
+        "demangled": {n: readable(n) for n in sorted(set(_functions(data))) if readable(n) != n},
+    }
+
+
+def from_document(document: dict[str, Any]) -> CheckResult | DiffResult:
+    """Rebuild a result. ValueError if the document is not one of this version."""
+    shape = _SCHEMAS.get(document.get("schema", ""))
+    if shape is None or document.get("version") != VERSION:
+        raise ValueError(f"not a version {VERSION} report of `profaudit check` or `diff`")
+    result: CheckResult | DiffResult = from_data(shape, document)
+    return result
+
+
+def render(result: CheckResult | DiffResult) -> str:
+    return json.dumps(to_document(result), indent=1) + "\n"
+
+
+def render_error(error: ProfrefError, exit_status: int) -> str:
+    document = {
+        "schema": "profaudit.error",
+        "version": VERSION,
+        "verdict": None,
+        "exit_status": exit_status,
+        "summary": error.message,
+        "remedy": error.remedy,
+    }
+    return json.dumps(document, indent=1) + "\n"
+
+
+def _functions(data: Any) -> Iterator[str]:
+    if isinstance(data, list):
+        for item in data:
+            yield from _functions(item)
+    elif isinstance(data, dict):
+        for key, value in data.items():
+            if key in ("function", "target") and isinstance(value, str):
+                yield value
+            elif key in ("hottest", "lost_hot_functions") and not isinstance(value, int):
+                yield from value
+            else:
+                yield from _functions(value)

@@ -1,0 +1,89 @@
+"""`--junit`: a test suite that is green exactly when the command exits 0."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+from profaudit.check.result import CheckResult, DiffResult, Judgement, State
+from profaudit.report import terminal, wording
+
+_ELEMENTS = {1: "failure", 3: "error"}
+"""By exit status. *Could not verify* is an error, as CI servers show a skip as green."""
+
+
+class TestCase(NamedTuple):
+    group: str
+    name: str
+    outcome: str | None
+    """`failure`, `error` or `skipped`. None is a pass."""
+    message: str
+    details: str = ""
+
+
+def render(result: CheckResult | DiffResult) -> str:
+    if isinstance(result, CheckResult):
+        return render_cases("profaudit check", check_cases(result))
+    return render_cases("profaudit diff", _diff_cases(result))
+
+
+def render_cases(name: str, test_cases: Iterable[TestCase]) -> str:
+    cases = list(test_cases)
+    outcomes = [case.outcome for case in cases]
+    totals = {
+        "name": name,
+        "tests": str(len(cases)),
+        "failures": str(outcomes.count("failure")),
+        "errors": str(outcomes.count("error")),
+        "skipped": str(outcomes.count("skipped")),
+    }
+    root = ElementTree.Element("testsuites", totals)
+    suite = ElementTree.SubElement(root, "testsuite", totals)
+    for case in cases:
+        group, title, message, details = map(
+            wording.printable, (case.group, case.name, wording.readable(case.message), case.details)
+        )
+        element = ElementTree.SubElement(suite, "testcase", classname=group, name=title)
+        if case.outcome:
+            ElementTree.SubElement(element, case.outcome, message=message).text = details
+        else:
+            ElementTree.SubElement(element, "system-out").text = details or message
+    ElementTree.indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
+
+
+def check_cases(result: CheckResult) -> Iterator[TestCase]:
+    for judgement in result.judgements:
+        yield from _judgement_cases(judgement, decides=judgement is result.deciding)
+    for change in result.upgrade.changes if result.upgrade else ():
+        details = terminal.plain(terminal.change_lines(change))
+        yield TestCase("upgrade", f"{change.kind}: {change.name}", None, "", details)
+
+
+def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCase]:
+    """What does not decide the exit status (the old tool, an allowed bug) is at worst skipped."""
+    bad = _ELEMENTS.get(judgement.exit_status, "skipped") if decides else "skipped"
+    for stage in judgement.stages:
+        outcomes = {State.AGREE: None, State.DIFFER: bad, State.FAILED: bad}
+        outcome = outcomes.get(stage.state, "skipped")
+        yield TestCase(judgement.subject, stage.stage, outcome, wording.stage_text(stage))
+    yield TestCase(
+        judgement.subject,
+        "verdict",
+        bad if judgement.verdict.exit_status else None,
+        f"{judgement.verdict}: {judgement.summary}",
+        terminal.plain(terminal.judgement_lines(judgement)),
+    )
+
+
+def _diff_cases(result: DiffResult) -> Iterator[TestCase]:
+    group = f"{result.first} against {result.second}"
+    for each in result.measurements:
+        outcome = None if each.passed else "failure"
+        yield TestCase(group, each.measure, outcome, wording.measurement_text(each))
+    yield TestCase(
+        group,
+        "verdict",
+        _ELEMENTS.get(result.exit_status),
+        f"{result.verdict}: {result.summary}",
+        terminal.plain(terminal.result_lines(result)),
+    )
