@@ -152,7 +152,7 @@ def _continues_call(
     if isinstance(run.source, int) and run.source in function:
         return False
     previous = graph.blocks[number - 1]
-    may_return = after_call or not block.is_entry
+    may_return = after_call or not (block.is_entry or block.is_landing_pad)
     return may_return and previous.ends_in_call and block.start in previous.successors
 
 

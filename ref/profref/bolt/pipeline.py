@@ -10,6 +10,7 @@ from pathlib import Path
 
 from profref.addrspace import PlacedSample
 from profref.bolt import offsets
+from profref.bolt.blocks import count_by_block
 from profref.bolt.counting import count_branches, count_hits
 from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
 from profref.bolt.imputation import impute_runs
@@ -18,16 +19,16 @@ from profref.bolt.offsets import place
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
-from profref.bolt.program.functions import Function
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
-from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
+from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
 from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
 from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf, Machine
 from profref.model.fdata import (
     UNKNOWN,
     Aggregate,
+    BlockProfile,
     Edge,
     Fdata,
     Location,
@@ -40,6 +41,7 @@ __all__ = [
     "Program",
     "analyse",
     "attribute",
+    "block_profile",
     "convert",
     "count",
     "count_placed",
@@ -163,7 +165,7 @@ def attribute(
         with_samples = {place.function for ends in edges.counts for place in ends if place.function}
     for function in with_samples:
         if doubt := analysis.flow(function).doubt:
-            unverified[profile_name(function, program)] = doubt
+            unverified[program.profile_name(function)] = doubt
     if not fdata.total:
         _explain_emptiness(aggregate, program, options, diagnostics)
     statistics = None
@@ -172,17 +174,27 @@ def attribute(
     return Conversion(fdata, statistics, dict(sorted(unverified.items())))
 
 
-def profile_name(function: Function, program: Program) -> str:
-    """BOLT reorders functions, and with them the numbers of local names. So the profile of a
-    BOLTed binary uses the name that includes the source file."""
-    with_file = (name for name in function.names if program.bat and name.count("/") >= 2)
-    return next(with_file, function.name)
+def block_profile(
+    aggregate: Aggregate, program: Program, options: Options, depth_first: bool = False
+) -> BlockProfile:
+    """The counts of the YAML profile that perf2bolt writes for the same input."""
+    if depth_first or options.basic:
+        raise UnsupportedError(
+            "a YAML profile of basic samples has no counts to verify"
+            if options.basic
+            else "profref does not number blocks in depth-first order",
+            remedy="check the fdata, or YAML from LLVM 19 or later without --profile-use-dfs",
+        )
+    if options.impute_trace_fall_through:
+        aggregate = impute_runs(aggregate, program)
+    analysis = analyse(aggregate, program, options)
+    return BlockProfile(count_by_block(count_edges(aggregate, analysis, options.dialect), analysis))
 
 
 def location(place: Place, program: Program) -> Location:
     if not place.function:
         return UNKNOWN
-    return Location(profile_name(place.function, program), place.offset)
+    return Location(program.profile_name(place.function), place.offset)
 
 
 def _named_edges(edges: Edges, program: Program) -> dict[Edge, Taken]:

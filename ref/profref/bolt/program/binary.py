@@ -61,6 +61,12 @@ class Program:
     def functions(self) -> Functions:
         return discover(self.elf, self.machine, self.symbols, self.relocations.slots)
 
+    def profile_name(self, function: Function) -> str:
+        """BOLT reorders functions, and with them the numbers of local names. So the profile of a
+        BOLTed binary uses the name that includes the source file."""
+        with_file = (name for name in function.names if self.bat and name.count("/") >= 2)
+        return next(with_file, function.name)
+
     def section_at(self, address: int) -> Section | None:
         return section_at(self.elf, address)
 

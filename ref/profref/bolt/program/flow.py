@@ -44,13 +44,14 @@ class Analysis:
         self.program = program
         self._sampled = sampled
         self._strict = strict and program.has_relocations
-        self._referrers = Referrers(program)
+        self.referrers = Referrers(program)
+        self.function_at = cache(self._function_at)
         self.flow = cache(self._flow)
         self.jumps = cache(self._jumps)
         self.table_entries = cache(self._table_entries)
         self._is_readable = cache(self._readable)
 
-    def function_at(self, address: int) -> Function | None:
+    def _function_at(self, address: int) -> Function | None:
         """Padding counts as its function's, unless it looks like unnamed code."""
         function = self.program.functions.reaching(address)
         if function and address not in function and not self.program.has_relocations:
@@ -106,7 +107,7 @@ class Analysis:
 
         targets = list(entries(self.program, function, table, is_instruction))
         later = range(table.address + 1, table.address + len(targets) * table.entry_size)
-        users = [*function.family(), *self._referrers.of(later.start, later.stop, later)]
+        users = [*function.family(), *self.referrers.of(later.start, later.stop, later)]
         starts = [other.address for user in users for other in self.jumps(user).tables]
         end = min((start for start in starts if start in later), default=later.stop)
         return targets[: (end - table.address) // table.entry_size]
@@ -137,7 +138,7 @@ class Analysis:
         """Where other functions branch into this one, or take an address inside it."""
         found: set[int | None] = set()
         inside = range(function.address + 1, function.end)
-        for other in self._referrers.of(inside.start, inside.stop, inside):
+        for other in self.referrers.of(inside.start, inside.stop, inside):
             if other is function or other.is_stub:
                 continue
             body = self.program.body(other)
@@ -211,7 +212,8 @@ class Analysis:
         outline = Outline(
             function.end,
             labels={*entry_points, *direct.values(), *held, *pointers.from_itself, *pads},
-            entries={instructions[0].address, *entry_points, *pads},
+            entries={instructions[0].address, *entry_points},
+            landing_pads=pads,
             targets=targets | self._indirect_targets(function, held),
             traps=set() if program.is_kernel else set(program.machine.traps(body.code)),
         )

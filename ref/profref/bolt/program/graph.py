@@ -20,7 +20,8 @@ class Block:
     ends_in_call: bool
     """Tail calls included."""
     is_entry: bool
-    """Control can arrive from outside without a return: by a call, a jump or an exception."""
+    """A call or a jump can arrive here from outside."""
+    is_landing_pad: bool
 
     @property
     def start(self) -> int:
@@ -50,6 +51,7 @@ class Outline:
     labels: Collection[int]
     """Addresses that something refers to."""
     entries: Collection[int]
+    landing_pads: Collection[int]
     targets: Mapping[int, Sequence[int]]
     """For each branch, where it goes inside the function. A direct one with none is a tail call."""
     traps: Collection[int]
@@ -98,4 +100,5 @@ def _block(instructions: Sequence[Instruction], following: int | None, outline: 
         tuple(successors),
         ends_in_call=last.kind is Kind.CALL or leaves,
         is_entry=instructions[0].address in outline.entries,
+        is_landing_pad=instructions[0].address in outline.landing_pads,
     )

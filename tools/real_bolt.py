@@ -1,0 +1,108 @@
+"""Check perf2bolt against the reference on the real programs. See docs/perf2bolt.md.
+
+Each program is checked as built, and again after llvm-bolt has reordered and split it. Each time
+there are two inputs: a recording, and a sweep, which is a pre-aggregated file that steps over
+every instruction of every function, and so shows every fall-through edge of the binary.
+"""
+
+import argparse
+import shlex
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, Program, StepError, record
+
+from profaudit import truth
+from profref.bolt.program.binary import Program as Binary
+from profref.image.arch import Kind
+from profref.image.elf import Elf
+
+OPTIMIZE = "--enable-bat --split-functions --split-all-cold --reorder-blocks=ext-tsp"
+
+
+def run(*command: str | Path) -> None:
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+    if result.returncode:
+        raise StepError(f"{shlex.join(map(str, command))} failed:\n{result.stderr}")
+
+
+def sweep(binary: Path) -> Iterator[str]:
+    """Only `B`, `F` and `f` records, which every version reads."""
+    program = Binary(Elf(binary))
+    for function in program.functions:
+        yield f"B 0 {function.address:x} 1 0\n"
+        start = function.address
+        for branch in program.body(function).branches:
+            yield f"F {start:x} {branch.address:x} 1\n"
+            yield f"F {branch.address:x} {branch.end:x} 1\n"
+            yield f"B {branch.address:x} {branch.target or 0:x} 2 1\n"
+            if branch.kind is Kind.CALL:
+                yield f"f {branch.end:x} {branch.end:x} 4\n"
+            start = branch.end
+
+
+def optimize(program: Program, work: Path, args: argparse.Namespace) -> tuple[Path, Path]:
+    """The program after llvm-bolt, and a recording of it."""
+    binary, workload = work / program.name, program.workload
+    bolted, data, fdata = (work / f"{program.name}.{end}" for end in ("bolt", "data", "fdata"))
+    trace = work / f"{bolted.name}.perfscript"
+    run(PROFAUDIT, "convert", "--trace", program.trace(work, False), "--to", "perfdata", "-o", data)
+    run(PROFAUDIT.with_name("profref-perf2bolt"), binary, "-p", data, "-o", fdata)
+    run(args.bolt, binary, "-o", bolted, f"--data={fdata}", *OPTIMIZE.split())
+    rounds = str(max(round(workload.rounds * args.scale), 1))
+    sampling = ("--period", str(args.period), "--depth", "32")
+    run(PROFAUDIT, "record", "-o", trace, *sampling, "--", bolted, *workload.inputs, rounds)
+    return bolted, trace
+
+
+def check(binary: Path, trace: Path, tool: str, *flags: str) -> bool:
+    command = [str(PROFAUDIT), "check", "--tool", tool, "--binary", str(binary)]
+    command += ["--trace", str(trace), "--", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+    log = trace.with_name(f"{trace.name}.{Path(tool).name}.log")
+    log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
+    outcome = f"exit {result.returncode}, see {log}" if result.returncode else "agree"
+    print(f"{trace.name:40} {Path(tool).name:14} {outcome}", flush=True)
+    return result.returncode == 0
+
+
+def check_program(program: Program, work: Path, args: argparse.Namespace) -> Iterator[bool]:
+    record(program, work, period=args.period, scale=args.scale)
+    original = work / program.name, program.trace(work, False)
+    for binary, trace in (original, optimize(program, work, args)):
+        swept = work / f"{binary.name}.sweep"
+        swept.write_text("".join(sweep(binary)))
+        for tool in args.tool or ["perf2bolt-22"]:
+            yield check(binary, trace, tool)
+            yield check(binary, swept, tool, "--pa")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add = parser.add_argument
+    add("--work", type=Path, default=Path("build/real"), help="default: %(default)s")
+    add("--only", action="append", metavar="TEXT", help="programs with this in their name")
+    add("--period", type=int, default=199, help="default: %(default)s")
+    add("--scale", type=float, default=1.0, help="multiply the work that the programs do")
+    add("--tool", action="append", help="may be repeated; default: perf2bolt-22")
+    add("--bolt", default="llvm-bolt-22", help="default: %(default)s")
+    args = parser.parse_args()
+    programs = [p for p in PROGRAMS if any(text in p.name for text in args.only or [""])]
+    if not programs:
+        parser.error(f"--only fits none of {', '.join(p.name for p in PROGRAMS)}")
+    work = args.work.resolve()
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+        results = [ok for program in programs for ok in check_program(program, work, args)]
+    except (StepError, truth.RecordError, subprocess.SubprocessError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
