@@ -12,7 +12,6 @@ from profref.image.dwarf.sections import DebugSections
 from profref.image.dwarf.split import SplitFiles, dwo_name, is_file
 from profref.image.elf import Elf
 from profref.image.functions import FunctionRange, Functions
-from profref.image.intervals import Intervals
 from profref.image.names import source_function
 from profref.image.probes import Probes, has_probes
 from profref.model.profile import Frame
@@ -46,10 +45,10 @@ class Image:
         self.symbol_file = self.debug_file if self.stripped else self.elf
         self.symbols = self.symbol_file.symbol_table
         self.code = Code(self.elf, self.symbol_file)
-        files = (self.elf, self.debug_file) if use_probes else ()
-        self._probe_file = next(filter(has_probes, files), None)
-        self.debug = self._open_dwarf(dwp, str if self._probe_file else line_name)
-        self._from_symbols = functions_from_symbols and self._probe_file is not None
+        self._uses_probes = use_probes and has_probes(self.elf)
+        self._split_files = self._find_split_files(dwp)
+        self.debug = self._open_dwarf(self.code.holds, str if self._uses_probes else line_name)
+        self._from_symbols = functions_from_symbols and self._uses_probes
         self.functions = Functions(
             self.debug,
             self.symbols,
@@ -74,9 +73,9 @@ class Image:
 
     @cached_property
     def probes(self) -> Probes | None:
-        if self._probe_file is None:
+        if not self._uses_probes:
             return None
-        return Probes(self._probe_file, self.symbols, self.functions, self._diagnostics)
+        return Probes(self.elf, self.symbols, self.code, self.functions, self._diagnostics)
 
     @cached_property
     def flow_sensitive(self) -> bool:
@@ -103,18 +102,32 @@ class Image:
                 return dwo_name(module.unit)
         return None
 
-    def _open_dwarf(self, dwp: Path | None, rename: Callable[[str], str]) -> DebugInfo:
+    @cached_property
+    def discarded(self) -> DebugInfo:
+        """The DWARF of the code that the linker dropped, which it leaves at address 0.
+
+        No profile uses it. It explains a profile from a symbolizer that believes those addresses.
+        """
+        return self._open_dwarf(
+            lambda address: address < 2**63 and not self.code.holds(address), str
+        )
+
+    def _find_split_files(self, dwp: Path | None) -> SplitFiles:
+        beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))
+        return SplitFiles(dwp or next(filter(is_file, beside), None), self.elf.path.parent)
+
+    def _open_dwarf(
+        self, is_code: Callable[[int], bool], rename: Callable[[str], str]
+    ) -> DebugInfo:
         if self.debug_file.section(".gnu_debugaltlink") or self.debug_file.section(".debug_sup"):
             raise UnsupportedError(
                 f"{self.debug_file.path}: DWARF that dwz moved to a shared file is not supported",
                 remedy="use the debug info as the linker wrote it; llvm-profgen needs that too",
             )
-        beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))
-        code = Intervals((section.address, section.end, None) for section in self.code.sections)
         return DebugInfo(
             DebugSections(self.debug_file),
-            SplitFiles(dwp or next(filter(is_file, beside), None), self.elf.path.parent),
-            is_code=lambda address: bool(code.covering(address)),
+            self._split_files,
+            is_code=is_code,
             rename=rename,
             on_stale_dwo=self._warn_of_stale_dwo,
         )

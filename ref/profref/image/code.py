@@ -64,6 +64,10 @@ class Code:
             found += instructions[bisect_left(addresses, first) : bisect_right(addresses, last)]
         return found
 
+    def holds(self, address: int) -> bool:
+        """Whether the address is in an executable section, at an instruction or not."""
+        return bisect_right(self._section_bounds, address) % 2 == 1
+
     def undecodable(self, address: int) -> bool:
         index = bisect_right(self._starts, address) - 1
         if index < 0 or address >= self._stretches[index][1]:
@@ -110,6 +114,10 @@ class Code:
     @cached_property
     def sections(self) -> list[Section]:
         return [s for s in self._elf.sections if s.executable and s.size and s.has_bytes]
+
+    @cached_property
+    def _section_bounds(self) -> list[int]:
+        return sorted(bound for s in self.sections for bound in (s.address, s.end))
 
     @cached_property
     def _stretches(self) -> list[tuple[int, int, Section]]:

@@ -1,5 +1,6 @@
 """AArch64. Bit masks find the branches; capstone says which other words are instructions."""
 
+import re
 import struct
 from collections.abc import Iterator
 
@@ -28,6 +29,8 @@ _BRANCHES = (
     (0xFFFFFBFF, 0xD69F0BFF, Kind.RETURN, 0, 0),  # eretaa, eretab
 )
 _GROUP_MASK, _BRANCH_GROUP = 0x1C000000, 0x14000000
+_BIT_PATTERNS = {"and", "ands", "orr", "eor", "tst", "brk", "svc"}
+"""LLVM lists these instructions' immediates in hex, and other numbers in decimal."""
 
 
 class AArch64:
@@ -52,6 +55,10 @@ class AArch64:
 
     def text(self, data: bytes, address: int, *, intel_syntax: bool = False) -> str:
         _, _, mnemonic, operands = next(self._capstone.disasm_lite(data, address))
+        if _branch(int.from_bytes(data, "little"), address) or mnemonic in ("adr", "adrp"):
+            operands = re.sub(r"#(\w+)$", r"\1", operands)
+        if mnemonic not in _BIT_PATTERNS:
+            operands = re.sub(r"#(-?0x\w+)", lambda number: f"#{int(number[1], 16)}", operands)
         return f"{mnemonic}\t{operands}".rstrip()
 
 

@@ -1,20 +1,21 @@
 """x86-64, decoded by iced-x86 and cut into instructions where LLVM cuts it."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Container, Iterator
 
 import iced_x86
 from iced_x86 import (
     Decoder,
     DecoderOptions,
     FlowControl,
-    Formatter,
-    FormatterSyntax,
-    MemorySizeOptions,
 )
 
 from profref.image.arch.base import Instruction, Kind
+
+
+def _with_low_bits(values: Container[int], mask: int = 0x1F) -> bytes:
+    return re.escape(bytes(byte for byte in range(256) if byte & mask in values))
+
 
 _LONE_PREFIX = re.compile(
     rb"\xf0"  # lock
@@ -22,6 +23,20 @@ _LONE_PREFIX = re.compile(
     rb"|\xf3[\x88\x89\xc6\xc7]"  # xrelease, before a store
 )
 """LLVM takes these prefixes as one-byte instructions, so a branch can land just after one."""
+
+_THROUGH_OPCODE = re.compile(
+    rb"[\x26\x2e\x36\x3e\x40-\x4f\x64-\x67\xf0\xf2\xf3]*"  # prefixes
+    rb"(?:\x62....|\xc5..|\xc4[%s]..|\x8f[%s]..|\xc4..|\x8f[^%s].|\xd5..|\x0f[\x38\x3a]?.|.)"
+    % (
+        _with_low_bits({1, 2, 3, 5, 6, 7}),
+        _with_low_bits({8, 9, 10}),
+        _with_low_bits(range(8), 0x3F),
+    ),
+    re.DOTALL,
+)
+"""The escapes are EVEX, VEX, XOP, REX2 and 0F. LLVM stops early at an unknown VEX or XOP map."""
+_OPERANDS = [bytes([mode | number << 3]) + bytes(12) for mode in (0, 0xC0) for number in range(8)]
+"""A memory and a register operand, with each value of the field that extends an opcode."""
 
 _PREFIX_NAMES = {b"\xf0": "lock", b"\xf2": "xacquire", b"\xf3": "xrelease"}
 _OPTIONS = DecoderOptions.NO_INVALID_CHECK
@@ -58,7 +73,11 @@ class X86:
             size = decoded.len
             is_prefix = data[position] >= 0xF0 and _LONE_PREFIX.match(data, position)
             if is_prefix or kind is Kind.INVALID:
-                kind, size = (Kind.PLAIN, 1) if is_prefix else (kind, _invalid_size(data, position))
+                kind, size = (
+                    (Kind.PLAIN, 1)
+                    if is_prefix
+                    else (kind, _invalid_size(data[position : position + 15]))
+                )
                 decoder.position = position + size
                 decoder.ip = address + position + size
             target = (decoded.near_branch_target or None) if kind else None
@@ -66,14 +85,11 @@ class X86:
             position += size
 
     def text(self, data: bytes, address: int, *, intel_syntax: bool = False) -> str:
+        from profref.image.arch.x86_text import spell
+
         if data in _PREFIX_NAMES:
             return _PREFIX_NAMES[data]
-        decoded = Decoder(64, data, _OPTIONS, address).decode()
-        formatter = _formatter(intel_syntax)
-        operands = formatter.format_all_operands(decoded)
-        if decoded.near_branch_target:
-            operands = f"{decoded.near_branch_target:#x}"
-        return formatter.format_mnemonic(decoded) + (f"\t{operands}" if operands else "")
+        return spell(Decoder(64, data, _OPTIONS, address).decode(), intel_syntax=intel_syntax)
 
 
 def _kind(decoded: iced_x86.Instruction) -> Kind:
@@ -84,18 +100,17 @@ def _kind(decoded: iced_x86.Instruction) -> Kind:
     return _BY_MNEMONIC.get(mnemonic) or _BRANCHES.get(decoded.flow_control, Kind.PLAIN)
 
 
-def _invalid_size(data: bytes, position: int) -> int:
-    return 1
+def _invalid_size(data: bytes) -> int:
+    """How far LLVM has read when it gives up; the sweep goes on from there.
 
-
-@cache
-def _formatter(intel_syntax: bool) -> Formatter:
-    formatter = Formatter(FormatterSyntax.MASM if intel_syntax else FormatterSyntax.GAS)
-    formatter.number_base = 10
-    formatter.gas_show_mnemonic_size_suffix = True
-    formatter.space_after_operand_separator = True
-    formatter.rip_relative_addresses = True
-    formatter.space_between_memory_add_operators = intel_syntax
-    formatter.memory_size_options = MemorySizeOptions.ALWAYS
-    formatter.show_branch_size = False
-    return formatter
+    That is to the end of the opcode, or, if the opcode is good with other operands, of those.
+    """
+    opcode = _THROUGH_OPCODE.match(data)
+    if opcode is None:
+        return len(data)
+    head, size = opcode[0], opcode.end()
+    if any(
+        not Decoder(64, head + operands, _OPTIONS).decode().is_invalid for operands in _OPERANDS
+    ):
+        size += Decoder(64, b"\x8b" + data[size:].ljust(8, b"\0")).decode().len - 1  # As for mov.
+    return min(size, len(data))

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from pathlib import PurePosixPath
@@ -33,6 +34,11 @@ class _Sequence:
         self.start, first = next(steps)
         self._addresses = [self.start]
         self._rows = [first]
+
+    @cached_property
+    def end(self) -> int:
+        self.row_at(2**64)
+        return self._addresses[-1]
 
     def row_at(self, address: int) -> Row | None:
         """Of several rows at one address, the last counts."""
@@ -68,17 +74,22 @@ class LineTable:
         self._file_table = data[position + self._opcode_base : program]
         self._program = bytes(data[program:])
 
-        # Of sequences that a linker folded onto one address, the first is the one it kept.
-        self._sequences: dict[int, _Sequence] = {}
+        self._sequences: dict[int, list[_Sequence]] = defaultdict(list)
         for position in self._sequence_positions():
             sequence = _Sequence(self._run(position))
-            if is_code(sequence.start) and sequence.row_at(sequence.start):
-                self._sequences.setdefault(sequence.start, sequence)
+            if is_code(sequence.start):
+                self._sequences[sequence.start].append(sequence)
         self._starts = sorted(self._sequences)
 
     def row_at(self, address: int) -> Row | None:
+        """Where a linker put several sequences at one address, the first of the shortest counts."""
         index = bisect_right(self._starts, address)
-        return self._sequences[self._starts[index - 1]].row_at(address) if index else None
+        if not index:
+            return None
+        sequences = self._sequences[self._starts[index - 1]]
+        if len(sequences) > 1:
+            sequences = sorted((s for s in sequences if address < s.end), key=lambda s: s.end)
+        return sequences[0].row_at(address) if sequences else None
 
     def file_name(self, file: int) -> str:
         """As the compiler was given it: relative to its working folder, or absolute."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from profref.diagnostics import Diagnostics
+from profref.image.code import Code
 from profref.image.elf import ElfFile
 from profref.image.functions import Function, FunctionRange, Functions
 from profref.image.names import canonical_name, source_function
@@ -30,9 +31,15 @@ class Probes:
     """A binary's probes. Making one reads both sections through, so damage shows at once."""
 
     def __init__(
-        self, elf: ElfFile, symbols: SymbolTable, functions: Functions, diagnostics: Diagnostics
+        self,
+        elf: ElfFile,
+        symbols: SymbolTable,
+        code: Code,
+        functions: Functions,
+        diagnostics: Diagnostics,
     ) -> None:
         self._symbols = symbols
+        self._code = code
         self._functions = functions
         self._diagnostics = diagnostics
         self.descriptors = read_descriptors(elf)
@@ -52,22 +59,20 @@ class Probes:
 
         It takes the records that bear one of their names, and places each under one of their
         symbols. So code that was outlined from `f` has its block probes only if `f` is sampled.
+        A probe counts only at the start of an instruction.
         """
-        guids: set[int] = set()
-        addresses: dict[int, int] = {}
-        for function in functions:
-            guids.update(map(guid, [function.name, *self._functions.aliases(function)]))
-            for start, _ in function.ranges:
-                addresses |= {guid(symbol.name): start for symbol in self._symbols.at(start)}
-        return self._table(guids, addresses)
+        functions = sorted(functions, key=lambda function: function.ranges)
+        names = [name for f in functions for name in (f.name, *self._functions.aliases(f))]
+        trees = self._trees(set(map(guid, names)), self._addresses(functions))
+        return ProbeTable(trees, self._code.at)
 
     def everything(self) -> ProbeTable:
         guids = {*self._records, *(tree.guid for tree in self._trees_in_order)}
-        return self._table(guids, self._symbol_addresses)
+        return ProbeTable(self._trees(guids, self._symbol_addresses))
 
     def trees(self, function: Function) -> Sequence[ProbeNode]:
         """The top-level nodes that bear the function's name."""
-        return [tree for tree in self._table_of(function).trees if tree.name == function.name]
+        return self._trees({guid(function.name)}, self._addresses([function]))
 
     def in_range(self, first: int, last: int) -> Sequence[Probe]:
         """The probes of the function that holds `first`, up to and including `last`."""
@@ -90,11 +95,16 @@ class Probes:
             self._tables[function] = self.of([function])
         return self._tables[function]
 
-    def _table(self, guids: set[int], addresses: dict[int, int]) -> ProbeTable:
+    def _addresses(self, functions: list[Function]) -> dict[int, int]:
+        """Their symbols, by GUID. Of symbols that share a name, the last takes all the probes."""
+        starts = (start for function in functions for start, _ in function.ranges)
+        return {guid(symbol.name): start for start in starts for symbol in self._symbols.at(start)}
+
+    def _trees(self, guids: set[int], addresses: dict[int, int]) -> list[ProbeNode]:
         if self._trees_in_order:
-            return ProbeTable([tree for tree in self._trees_in_order if tree.guid in guids])
+            return [tree for tree in self._trees_in_order if tree.guid in guids]
         records = sorted(record for key in guids for record in self._records.get(key, ()))
-        return ProbeTable([self._section.tree(record, addresses.get) for record in records])
+        return [self._section.tree(record, addresses.get) for record in records]
 
     def _describe(self, key: int) -> Descriptor:
         """Descriptors are made before optimization, so an outlined function has none."""

@@ -1,7 +1,7 @@
 """Decoded probes, and the inline trees that they belong to."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
@@ -58,10 +58,12 @@ class ProbeNode:
 class ProbeTable:
     """The probes of some trees, by address. Those at one address keep the section's order."""
 
-    def __init__(self, trees: Sequence[ProbeNode]) -> None:
+    def __init__(
+        self, trees: Sequence[ProbeNode], is_place: Callable[[int], object] = lambda _: True
+    ) -> None:
         self.trees = trees
         probes = (probe for tree in trees for node in tree.walk() for probe in node.probes)
-        self._probes = sorted(probes, key=lambda probe: probe.address)
+        self._probes = sorted((p for p in probes if is_place(p.address)), key=lambda p: p.address)
         self._addresses = [probe.address for probe in self._probes]
 
     def in_range(self, first: int, last: int) -> Sequence[Probe]:
