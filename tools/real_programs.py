@@ -19,9 +19,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from profaudit import truth
+from profaudit import oracle, truth
 from profaudit.truth.truthfile import truth_of, write_truth
+from profref.diagnostics import Diagnostics, ProfrefError
 from profref.formats.output import atomic_output
+from profref.image.binary import Image
 
 SOURCES = Path(__file__).resolve().parent / "real"
 DUKTAPE = Path("/usr/share/duktape")
@@ -174,6 +176,20 @@ def check(program: Program, work: Path, tool: str, mode: str) -> bool:
     return result.returncode == 0
 
 
+def prove(program: Program, work: Path, stacks: bool) -> bool:
+    binary, trace = work / program.name, program.trace(work, stacks)
+    true = oracle.read_truth(program.truth(work, stacks), binary)
+    image = Image(binary, Diagnostics())
+    relations = oracle.judge_reference_profgen(true, image, trace)
+    if not stacks:
+        relations += oracle.judge_reference_perf2bolt(true, image, trace)
+    for relation in relations:
+        print(f"{program.name:24} {'stacks' if stacks else 'flat':14} {relation}", flush=True)
+        for violation in relation.violations[:5]:
+            print(f"    {violation}")
+    return all(relation.holds for relation in relations)
+
+
 def run_steps(args: argparse.Namespace, program: Program, work: Path) -> bool:
     """A step first does those that it needs."""
     results = []
@@ -182,6 +198,8 @@ def run_steps(args: argparse.Namespace, program: Program, work: Path) -> bool:
         record(program, work, period=args.period, scale=args.scale)
     if "check" in args.steps:
         results += [check(program, work, args.tool, mode) for mode in args.mode or MODES]
+    if "truth" in args.steps:
+        results += [prove(program, work, stacks) for stacks in (False, True)]
     return all(results)
 
 
@@ -207,7 +225,13 @@ def main() -> int:
     try:
         work.mkdir(parents=True, exist_ok=True)
         results = [run_steps(args, program, work) for program in programs]
-    except (StepError, truth.RecordError, subprocess.SubprocessError, OSError) as error:
+    except (
+        StepError,
+        ProfrefError,
+        truth.RecordError,
+        subprocess.SubprocessError,
+        OSError,
+    ) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     return 0 if all(results) else 1
