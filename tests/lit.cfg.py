@@ -12,7 +12,6 @@ import tempfile
 from pathlib import Path
 
 import lit.formats
-
 from profaudit.suite.features import features, reference_features
 from profaudit.tools import ToolKind, identify
 from profref.diagnostics import ProfrefError
@@ -73,6 +72,9 @@ config.test_exec_root = str(scratch)
 config.test_format = lit.formats.ShTest(preamble_commands=['mkdir -p "%t.d"', 'cd "%t.d"'])
 # A wrapper script may need any variable. lit passes on only a few, unless told otherwise.
 config.environment = {**os.environ, "LC_ALL": "C"}
+if config.environment.pop("PYTHONDONTWRITEBYTECODE", None):
+    # Compiling the reference anew for each of its runs would double their time.
+    config.environment.setdefault("PYTHONPYCACHEPREFIX", str(scratch / "bytecode"))
 
 RAW_CONTEXTS = "--csspgo-preinliner=0 --gen-cs-nested-profile=0 --csprof-merge-cold-context=0"
 config.substitutions = [
@@ -86,6 +88,8 @@ config.substitutions = [
     ("%show", shell("show", 'for f; do echo "--- $f"; cat "$f" || exit; done; echo "--- end"')),
     ("%extract", shell("%s", 'sed -n "s/^$1://p" "$0"')),
     ("%tidy", "sed -e 's/ *$//' -e '/^Disassembly of [/]/s,/.*/,,'"),
+    # lit's own diff starts an interpreter.
+    ("%same", shell("same", 'diff -u "$@"')),
     ("%describe", shlex.join(python("profaudit.suite.describe"))),
     ("%check", 'FileCheck "%s" --match-full-lines --strict-whitespace'),
     (r"(?<![\w/-])FileCheck(?![\w-])", filecheck()),

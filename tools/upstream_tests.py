@@ -65,7 +65,7 @@ def run_tests(tool: Path, helpers: Path, args: argparse.Namespace) -> dict[str, 
             )
         )
         results = run_lit(
-            scratch, scratch, parameters={}, pattern=args.filter, jobs=args.jobs, timeout=3600
+            [scratch], scratch, parameters={}, pattern=args.filter, jobs=args.jobs, timeout=3600
         )
     return {result.name: result for result in results}
 

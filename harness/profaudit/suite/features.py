@@ -35,6 +35,7 @@ class KnownBug(NamedTuple):
 KNOWN_BUGS = (
     KnownBug("binary-name", ToolKind.PROFGEN, 13, 22),
     KnownBug("coroutine-names", ToolKind.PROFGEN, 13, 22),
+    KnownBug("cut-perf-data", ToolKind.PROFGEN, 14, 22),
     KnownBug("first-load-zero", ToolKind.PROFGEN, 16, 22),
     KnownBug("missing-dwo", ToolKind.PROFGEN, 13, 22),
     KnownBug("no-branch-stacks", ToolKind.PROFGEN, 13, 22),

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -40,7 +40,7 @@ class LitResult:
 
 
 def run_lit(
-    tests: Path,
+    tests: Sequence[Path],
     scratch: Path,
     *,
     parameters: Mapping[str, str],
@@ -48,9 +48,9 @@ def run_lit(
     jobs: int | None,
     timeout: float,
 ) -> list[LitResult]:
-    """Run the tests under `tests` whose names match `pattern`. The results are sorted by name."""
+    """Run these tests, or folders of them, if they match `pattern`. Results come by name."""
     report = scratch / "lit-results.json"
-    command = [*LIT, "--quiet", "--allow-empty-runs", f"--output={report}", str(tests)]
+    command = [*LIT, "--quiet", "--allow-empty-runs", f"--output={report}", *map(str, tests)]
     command += [f"--param={name}={value}" for name, value in parameters.items()]
     command += [f"--filter={pattern}"] if pattern else []
     command += [f"--workers={jobs}"] if jobs else []
