@@ -14,6 +14,8 @@ from profref.image import arch
 from profref.image.arch import Architecture, Instruction, Kind
 from profref.image.elf import Elf, ElfFile, Section
 
+_INVALID = Kind.INVALID  # Looking up an enum member costs more than the rest of a loop.
+
 
 class _Decoded(NamedTuple):
     instructions: list[Instruction]
@@ -79,7 +81,7 @@ class Code:
         for start, end, section in self._stretches:
             run = None
             for instruction in self.sweep(section, start, end):
-                if instruction.kind is Kind.INVALID:
+                if instruction.kind is _INVALID:
                     run = (run[0] if run else instruction.address, instruction.end - 1)
                 elif run:
                     yield run
@@ -137,8 +139,8 @@ class Code:
         if decoded is None:
             start, end, section = self._stretches[index]
             swept = list(self.sweep(section, start, end))
-            valid = [i for i in swept if i.kind is not Kind.INVALID]
-            invalid = [i for i in swept if i.kind is Kind.INVALID] if valid != swept else []
+            valid = [i for i in swept if i.kind is not _INVALID]
+            invalid = [i for i in swept if i.kind is _INVALID] if len(valid) < len(swept) else []
             decoded = self._decoded[index] = _Decoded(valid, [i.address for i in valid], invalid)
             self._by_address.update(zip(decoded.addresses, valid, strict=True))
         return decoded

@@ -31,6 +31,7 @@ SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 1, 2, 4, 0x800
 _SHN_XINDEX = 0xFFFF
 _NT_GNU_BUILD_ID = 3
 _ZLIB, _ZSTD = 1, 2
+_ENOUGH_TO_TELL = 1 << 16
 
 MAX_SECTION_BYTES = 1 << 32
 """The most that one section may decompress to: all that 32-bit DWARF offsets can reach."""
@@ -163,8 +164,8 @@ class ElfFile:
                     f"{self.path}: {name} binaries are not supported", remedy=remedy
                 )
         if not start.startswith(b"\x7fELF"):
-            raise _not_elf(self.path, start)
-        self.span(0, len(start) + (len(start) < 20), "the ELF header")
+            raise _not_elf(self.path, self.data)
+        self.span(0, 20, "the ELF header")
         is_64_bit, is_little = start[4] == 2, start[5] == 1
         number = int.from_bytes(start[18:20], "little" if is_little else "big")
         if number not in set(Machine):
@@ -215,7 +216,7 @@ class ElfFile:
         if section.flags & SHF_COMPRESSED and len(stored) >= _COMPRESSION_HEADER.size:
             method, _, size, _ = _COMPRESSION_HEADER.unpack_from(stored)
             stream = stored[_COMPRESSION_HEADER.size :]
-        elif stored[:4] == b"ZLIB":
+        elif bytes(stored[:4]) == b"ZLIB":
             method, size, stream = _ZLIB, int.from_bytes(stored[4:12], "big"), stored[12:]
         else:
             raise self.error(f"{section.name} lacks its compression header", section.offset)
@@ -279,20 +280,18 @@ def _map(path: Path) -> memoryview:
             if os.fstat(file.fileno()).st_size:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
             # A pipe, or an empty file. Read on only if it can be a binary.
-            start = file.read(4)
-            return memoryview(start + file.read() if start == b"\x7fELF" else start)
+            start = file.read(_ENOUGH_TO_TELL)
+            return memoryview(start + file.read() if start.startswith(b"\x7fELF") else start)
     except OSError as error:
         raise InputError(
             path, error.strerror or str(error), remedy="give the path of an ELF file"
         ) from None
 
 
-def _not_elf(path: Path, start: bytes) -> InputError:
-    return InputError(
-        path,
-        "not an ELF file" if start else "the file is empty",
-        remedy="give the program that was profiled; are two arguments swapped?",
-    )
+def _not_elf(path: Path, data: memoryview) -> InputError:
+    from profref.formats.detect import kind_of, wrong_kind
+
+    return wrong_kind(path, kind_of(bytes(data[:_ENOUGH_TO_TELL])), "an ELF binary")
 
 
 def _names(path: Path) -> tuple[str, ...]:

@@ -21,3 +21,9 @@ class Intervals(Generic[T]):
         last = bisect_right(self._starts, address)
         first = bisect_right(self._reach, address, 0, last)
         return [item for item in self._items[first:last] if address < item[1]]
+
+    def next_change(self, address: int) -> int:
+        """The next address at which `covering` gives another answer. One must cover this one."""
+        following = bisect_right(self._starts, address)
+        ends = [end for _, end, _ in self.covering(address)]
+        return min(ends + self._starts[following : following + 1])

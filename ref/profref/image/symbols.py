@@ -77,9 +77,15 @@ class SymbolTable:
     @cached_property
     def functions(self) -> list[Symbol]:
         """The function symbols that have a size, in the table's order."""
-        infos, sizes = self._rows[4 :: self.ROW.size], self._rows.cast("Q")[2::3]
-        rows = enumerate(zip(infos.tolist(), sizes.tolist(), strict=True))
-        return [self[number] for number, (info, size) in rows if size and info & 15 == STT_FUNC]
+        strings, functions = bytes(self._strings) + b"\0", []
+        for number, row in enumerate(self.ROW.iter_unpack(self._rows)):
+            start, info, _, section, address, size = row
+            if size and info & 15 == STT_FUNC:
+                name = strings[start : strings.find(0, start)].decode(errors="surrogateescape")
+                if section >= _SHN_LORESERVE:
+                    section = self._reserved_section(number, section)
+                functions.append(Symbol(name, address, size, STT_FUNC, info >> 4, section))
+        return functions
 
     @cached_property
     def _addresses(self) -> list[int]:

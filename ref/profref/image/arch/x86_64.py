@@ -64,25 +64,24 @@ class X86:
     def decode(self, data: bytes, address: int) -> Iterator[Instruction]:
         decoder = Decoder(64, data, _OPTIONS, address)
         decoded = iced_x86.Instruction()
-        position = 0
-        while position < len(data):
+        position, end, new = 0, len(data), tuple.__new__  # Twice as fast as `Instruction(...)`.
+        while position < end:
             decoder.decode_out(decoded)
             kind = _kinds.get(decoded.code)
             if kind is None:
                 kind = _kinds[decoded.code] = _kind(decoded)
-            size = decoded.len
-            is_prefix = data[position] >= 0xF0 and _LONE_PREFIX.match(data, position)
-            if is_prefix or kind is Kind.INVALID:
-                kind, size = (
-                    (Kind.PLAIN, 1)
-                    if is_prefix
-                    else (kind, _invalid_size(data[position : position + 15]))
-                )
-                decoder.position = position + size
-                decoder.ip = address + position + size
-            target = (decoded.near_branch_target or None) if kind else None
-            yield Instruction(address + position, size, kind, target)
+            size, target = decoded.len, None
+            if data[position] >= 0xF0 and _LONE_PREFIX.match(data, position):
+                kind, size = Kind.PLAIN, 1
+                decoder.position, decoder.ip = position + size, address + size
+            elif kind and kind is Kind.INVALID:
+                size = _invalid_size(data[position : position + self.longest_instruction])
+                decoder.position, decoder.ip = position + size, address + size
+            elif kind:
+                target = decoded.near_branch_target or None
+            yield new(Instruction, (address, size, kind, target))
             position += size
+            address += size
 
     def text(self, data: bytes, address: int, *, intel_syntax: bool = False) -> str:
         from profref.image.arch.x86_text import spell

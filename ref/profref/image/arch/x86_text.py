@@ -21,7 +21,7 @@ _BRANCHES = {OpKind.NEAR_BRANCH16, OpKind.NEAR_BRANCH32, OpKind.NEAR_BRANCH64}
 def spell(instruction: Instruction, *, intel_syntax: bool) -> str:
     kinds = {instruction.op_kind(number) for number in range(instruction.op_count)}
     form = instruction.op_code().instruction_string.lower()
-    if form in ("nop", "leave"):
+    if form in ("nop", "leave", "int3"):
         return form
 
     formatter = _formatter(intel_syntax)

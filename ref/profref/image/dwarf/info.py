@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.lines import LineTable, Row
@@ -13,7 +14,7 @@ from profref.image.dwarf.unit import InfoSection, Unit
 from profref.image.intervals import Intervals
 from profref.model.profile import Frame
 
-_NO_ROW = Row(line=0, discriminator=0, file=0)
+_NO_ROW = (0, 0, 0)
 
 
 class Module:
@@ -59,7 +60,8 @@ class Module:
         if row is None or self._lines is None:
             return None
         with self.unit.sections.reading("line", self._line_offset):
-            return self._lines.file_name(row.file), row.line
+            line, _, file = row
+            return self._lines.file_name(file), line
 
     @property
     def _line_offset(self) -> int:
@@ -71,6 +73,18 @@ class Module:
             return None
         with self.unit.sections.reading("line", self._line_offset):
             return LineTable(self.unit, self._line_offset, self._debug.is_code)
+
+
+class _Place(NamedTuple):
+    """The unit and function of all addresses in `start..end`."""
+
+    start: int
+    end: int
+    module: Module | None
+    function: Subprogram | None
+
+
+_NOWHERE = _Place(0, 0, None, None)
 
 
 class DebugInfo:
@@ -93,6 +107,7 @@ class DebugInfo:
         self.is_code = is_code
         self.rename = rename
         self.on_stale_dwo = on_stale_dwo
+        self._recent = _NOWHERE
         self.modules = [
             Module(self, unit)
             for unit in InfoSection(sections, sections["info"])
@@ -109,14 +124,24 @@ class DebugInfo:
         return [self.modules[number] for number in sorted(numbers)]
 
     def frames_at(self, address: int) -> tuple[Frame, ...]:
+        # Callers walk through a function, so the last answer mostly still holds.
+        start, end, module, function = self._recent
+        if not start <= address < end:
+            _, _, module, function = self._recent = self._locate(address)
+        scope = function.scope_at(address) if function else None
+        if scope is None or module is None:
+            return ()
+        line, discriminator, _ = module.row_at(address) or _NO_ROW
+        return scope.frames(line, discriminator)
+
+    def _locate(self, address: int) -> _Place:
         """The first unit that claims the address decides, and the last of its functions."""
         modules = self.modules_at(address)
         functions = modules[0].by_address.covering(address) if modules else None
-        scope = functions[-1][2].scope_at(address) if functions else None
-        if scope is None:
-            return ()
-        row = modules[0].row_at(address) or _NO_ROW
-        return scope.frames(row.line, row.discriminator)
+        if not functions:
+            return _NOWHERE
+        end = min(found.next_change(address) for found in (self._by_address, modules[0].by_address))
+        return _Place(address, end, modules[0], functions[-1][2])
 
     @cached_property
     def _by_address(self) -> Intervals[int]:

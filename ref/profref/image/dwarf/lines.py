@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from functools import cache, cached_property
+from collections.abc import Callable, Generator, Iterator
+from functools import cache, cached_property, partial
 from pathlib import PurePosixPath
-from typing import NamedTuple
 
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.forms import form_sizes, initial_length, read_value
@@ -14,26 +13,29 @@ from profref.image.dwarf.unit import Unit
 from profref.image.leb128 import LEB_PATTERN, fixed, sleb, uleb
 
 _END_SEQUENCE = bytes([0, 1, dw.LNE_END_SEQUENCE])
+_READ_AHEAD = 256
+_USED = {
+    *(dw.LNS_COPY, dw.LNS_ADVANCE_PC, dw.LNS_ADVANCE_LINE),
+    *(dw.LNS_SET_FILE, dw.LNS_CONST_ADD_PC, dw.LNS_FIXED_ADVANCE_PC),
+}
 
 
-class Row(NamedTuple):
-    line: int
-    discriminator: int
-    file: int
+Row = tuple[int, int, int]
+"""A line, a discriminator and a file's number."""
 
-
-_Step = tuple[int, tuple[int, int, int] | None]
-"""An address, and the row that starts there; None at the end of a sequence."""
+_Machine = Generator[None, int, None]
+"""Send it an address, and it runs until it has made a row beyond that."""
 
 
 class _Sequence:
-    """The rows of one run of contiguous code."""
+    """The rows of one run of contiguous code. The last row, at its end, is None."""
 
-    def __init__(self, steps: Iterator[_Step]) -> None:
-        self._steps = steps
-        self.start, first = next(steps)
-        self._addresses = [self.start]
-        self._rows = [first]
+    def __init__(self, run: Callable[[list[int], list[Row | None]], _Machine]) -> None:
+        self._addresses: list[int] = []
+        self._rows: list[Row | None] = []
+        self._machine = run(self._addresses, self._rows)
+        next(self._machine)
+        self.start = self._addresses[0]
 
     @cached_property
     def end(self) -> int:
@@ -42,14 +44,9 @@ class _Sequence:
 
     def row_at(self, address: int) -> Row | None:
         """Of several rows at one address, the last counts."""
-        if self._addresses[-1] <= address:
-            for start, row in self._steps:
-                self._addresses.append(start)
-                self._rows.append(row)
-                if start > address:
-                    break
-        row = self._rows[bisect_right(self._addresses, address) - 1]
-        return Row(*row) if row else None
+        if self._addresses[-1] <= address and self._rows[-1]:
+            self._machine.send(address + _READ_AHEAD)
+        return self._rows[bisect_right(self._addresses, address) - 1]
 
 
 class LineTable:
@@ -76,7 +73,7 @@ class LineTable:
 
         self._sequences: dict[int, list[_Sequence]] = defaultdict(list)
         for position in self._sequence_positions():
-            sequence = _Sequence(self._run(position))
+            sequence = _Sequence(partial(self._run, position))
             if is_code(sequence.start):
                 self._sequences[sequence.start].append(sequence)
         self._starts = sorted(self._sequences)
@@ -110,10 +107,11 @@ class LineTable:
             else:
                 raise IndexError(position)
 
-    def _run(self, position: int) -> Iterator[_Step]:
+    def _run(self, position: int, addresses: list[int], rows: list[Row | None]) -> _Machine:
         """The standard's state machine, for one sequence and the registers that we use."""
         program, opcode_base, specials = self._program, self._opcode_base, self._specials
         address, line, discriminator, file = 0, 1, 0, 1
+        wanted, (no_operand, one_operand) = -1, self._ignored
         while True:
             opcode = program[position]
             position += 1
@@ -121,8 +119,15 @@ class LineTable:
                 address_step, line_step = specials[opcode]
                 address += address_step
                 line += line_step
-                yield address, (line, discriminator, file)
+                addresses.append(address)
+                rows.append((line, discriminator, file))
                 discriminator = 0
+                if address > wanted:
+                    wanted = yield
+            elif opcode in one_operand and program[position] < 0x80:
+                position += 1
+            elif opcode in no_operand:
+                pass
             elif opcode == 0:
                 length, start = uleb(program, position)
                 position = start + length
@@ -132,7 +137,9 @@ class LineTable:
                 elif extended == dw.LNE_SET_ADDRESS:
                     address = fixed(program, start + 1, length - 1)
                 elif extended == dw.LNE_END_SEQUENCE:
-                    yield address, None
+                    addresses.append(address)
+                    rows.append(None)
+                    yield
                     return
             elif opcode == dw.LNS_ADVANCE_LINE:
                 step, position = sleb(program, position)
@@ -150,6 +157,12 @@ class LineTable:
             else:
                 for _ in range(self._operand_counts[opcode - 1]):
                     position = uleb(program, position)[1]
+
+    @cached_property
+    def _ignored(self) -> list[set[int]]:
+        """The commonest opcodes set registers that we do not use: with no operand, and with one."""
+        counts = list(enumerate(self._operand_counts, 1))
+        return [{code for code, n in counts if n == count} - _USED for count in (0, 1)]
 
     @cached_property
     def _specials(self) -> list[tuple[int, int]]:

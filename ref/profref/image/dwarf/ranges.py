@@ -14,6 +14,23 @@ _PAIR = struct.Struct("<QQ")
 _NEW_BASE = 2**64 - 1
 
 
+def _address(data: memoryview, position: int) -> tuple[int, int]:
+    return fixed(data, position, ADDRESS_SIZE), position + ADDRESS_SIZE
+
+
+_Reader = Callable[[memoryview, int], tuple[int, int]]
+_OPERANDS: dict[int, tuple[_Reader, _Reader | None]] = {
+    dw.RLE_BASE_ADDRESSX: (uleb, None),
+    dw.RLE_STARTX_ENDX: (uleb, uleb),
+    dw.RLE_STARTX_LENGTH: (uleb, uleb),
+    dw.RLE_OFFSET_PAIR: (uleb, uleb),
+    dw.RLE_BASE_ADDRESS: (_address, None),
+    dw.RLE_START_END: (_address, _address),
+    dw.RLE_START_LENGTH: (_address, uleb),
+}
+_INDEXED = {dw.RLE_BASE_ADDRESSX, dw.RLE_STARTX_ENDX, dw.RLE_STARTX_LENGTH}
+
+
 def read_ranges(data: memoryview, position: int, base: int) -> list[Range]:
     """A list of DWARF 2 to 4."""
     ranges: list[Range] = []
@@ -27,39 +44,26 @@ def read_ranges(data: memoryview, position: int, base: int) -> list[Range]:
     raise ValueError("a range list does not end")
 
 
-def read_rnglist(
-    data: memoryview, position: int, base: int, address_at: Callable[[int], int]
-) -> list[Range]:
-    """A list of DWARF 5. `address_at` looks up an index in `.debug_addr`."""
+def read_rnglist(data: memoryview, position: int, base: int, addresses: memoryview) -> list[Range]:
+    """A list of DWARF 5. `addresses` is the unit's table in `.debug_addr`."""
     ranges = []
-
-    def operand(*, is_address: bool = False) -> int:
-        nonlocal position
-        if is_address:
-            position += ADDRESS_SIZE
-            return fixed(data, position - ADDRESS_SIZE, ADDRESS_SIZE)
-        value, position = uleb(data, position)
-        return value
-
     while (kind := data[position]) != dw.RLE_END_OF_LIST:
-        position += 1
-        match kind:
-            case dw.RLE_OFFSET_PAIR:
-                ranges.append((base + operand(), base + operand()))
-            case dw.RLE_BASE_ADDRESSX:
-                base = address_at(operand())
-            case dw.RLE_BASE_ADDRESS:
-                base = operand(is_address=True)
-            case dw.RLE_STARTX_ENDX:
-                ranges.append((address_at(operand()), address_at(operand())))
-            case dw.RLE_START_END:
-                ranges.append((operand(is_address=True), operand(is_address=True)))
-            case dw.RLE_STARTX_LENGTH:
-                ranges.append((start := address_at(operand()), start + operand()))
-            case dw.RLE_START_LENGTH:
-                ranges.append((start := operand(is_address=True), start + operand()))
-            case _:
-                raise ValueError(f"unknown range list entry {kind}")
+        if kind not in _OPERANDS:
+            raise ValueError(f"unknown range list entry {kind}")
+        read_first, read_second = _OPERANDS[kind]
+        first, position = read_first(data, position + 1)
+        if kind in _INDEXED:
+            first = addresses[first]
+        if read_second is None:
+            base = first
+            continue
+        second, position = read_second(data, position)
+        if kind == dw.RLE_OFFSET_PAIR:
+            ranges.append((base + first, base + second))
+        elif kind in (dw.RLE_STARTX_LENGTH, dw.RLE_START_LENGTH):
+            ranges.append((first, first + second))
+        else:
+            ranges.append((first, addresses[second] if kind in _INDEXED else second))
     return ranges
 
 

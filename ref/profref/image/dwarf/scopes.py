@@ -2,8 +2,8 @@
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.ranges import Range
@@ -11,20 +11,24 @@ from profref.image.dwarf.unit import Entry, Unit, number
 from profref.model.profile import Frame, Location
 
 
-class Scope(NamedTuple):
+@dataclass(slots=True)
+class Scope:
     """A function, or one inlined copy of it."""
 
     name: str
     """Empty if it, or a caller, has none: the stack then ends before that frame."""
     first_line: int
     callers: tuple[Frame, ...]
+    _stacks: dict[tuple[int, int], tuple[Frame, ...]] = field(default_factory=dict)
 
     def frames(self, line: int, discriminator: int) -> tuple[Frame, ...]:
         """The inline stack of a place in this scope. Line offsets wrap at 16 bits."""
-        if not self.name:
-            return self.callers
-        location = Location((line - self.first_line) & 0xFFFF, discriminator)
-        return (*self.callers, Frame(self.name, location))
+        stack = self._stacks.get((line, discriminator))
+        if stack is None:
+            location = Location((line - self.first_line) & 0xFFFF, discriminator)
+            stack = (*self.callers, Frame(self.name, location)) if self.name else self.callers
+            self._stacks[line, discriminator] = stack
+        return stack
 
 
 class _Pieces:

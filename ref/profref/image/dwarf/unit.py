@@ -208,9 +208,9 @@ class Unit:
         """None if the value is a constant."""
         form, stored = value
         if form in _ADDRESS_INDEXES:
-            return self._indexed_address(stored)
+            return self._addresses[stored]
         if form == dw.FORM_LLVM_ADDRX_OFFSET:
-            return self._indexed_address(stored >> 32) + (stored & 0xFFFFFFFF)
+            return self._addresses[stored >> 32] + (stored & 0xFFFFFFFF)
         return stored if form == dw.FORM_ADDR else None
 
     def ranges(self, entry: Entry) -> list[Range]:
@@ -228,7 +228,7 @@ class Unit:
         if form == dw.FORM_RNGLISTX:
             base = self._rnglists_base
             offset = base + fixed(lists, base + offset * self.offset_size, self.offset_size)
-        return read_rnglist(lists, offset, self._base_address, self._indexed_address)
+        return read_rnglist(lists, offset, self._base_address, self._addresses)
 
     def declaration(self, entry: Entry, depth: int = 0) -> Declaration:
         """An inlined or out-of-line copy leaves its name and line to the entry that it copies."""
@@ -259,10 +259,12 @@ class Unit:
     def _linked(self) -> "Unit":
         return self.skeleton or self
 
-    def _indexed_address(self, index: int) -> int:
+    @cached_property
+    def _addresses(self) -> memoryview:
+        """This unit's part of `.debug_addr`, and what follows it."""
         unit = self._linked
-        base = number(unit.root, dw.AT_ADDR_BASE, dw.AT_GNU_ADDR_BASE)
-        return fixed(unit.sections["addr"], base + index * ADDRESS_SIZE, ADDRESS_SIZE)
+        table = unit.sections["addr"][number(unit.root, dw.AT_ADDR_BASE, dw.AT_GNU_ADDR_BASE) :]
+        return table[: len(table) - len(table) % ADDRESS_SIZE].cast("Q")
 
     @cached_property
     def _base_address(self) -> int:

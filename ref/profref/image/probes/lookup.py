@@ -47,6 +47,7 @@ class Probes:
         self._section = ProbeSection(elf, self._describe)
         self._tables: dict[Function, ProbeTable] = {}
         self._records: dict[int, list[Record]] = defaultdict(list)
+        self._decoded: dict[Record, tuple[dict[int, int | None], ProbeNode]] = {}
         self._trees_in_order: list[ProbeNode] = []
         records = self._section.records()
         if records is None:
@@ -104,7 +105,16 @@ class Probes:
         if self._trees_in_order:
             return [tree for tree in self._trees_in_order if tree.guid in guids]
         records = sorted(record for key in guids for record in self._records.get(key, ()))
-        return [self._section.tree(record, addresses.get) for record in records]
+        return [self._tree(record, addresses) for record in records]
+
+    def _tree(self, record: Record, addresses: dict[int, int]) -> ProbeNode:
+        """A record is decoded again only if its symbols have other addresses than last time."""
+        asked, tree = self._decoded.get(record, ({}, None))
+        if tree is None or any(addresses.get(key) != address for key, address in asked.items()):
+            asked = {}
+            tree = self._section.tree(record, lambda key: asked.setdefault(key, addresses.get(key)))
+            self._decoded[record] = asked, tree
+        return tree
 
     def _describe(self, key: int) -> Descriptor:
         """Descriptors are made before optimization, so an outlined function has none."""

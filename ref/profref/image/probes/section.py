@@ -23,6 +23,9 @@ from profref.image.probes.tree import Probe, ProbeKind, ProbeNode
 
 DESCRIPTORS, PROBES = ".pseudo_probe_desc", ".pseudo_probe"
 
+NO_ADDRESS = -1
+"""Where a probe is whose function's symbol is unknown. No sample can hit it."""
+
 _KIND_MASK, _SENTINEL, _HAS_DISCRIMINATOR, _IS_STEP = 0x0F, 0x20, 0x40, 0x80
 _KINDS = tuple(ProbeKind)
 _LONGEST_RUN = 16
@@ -149,7 +152,10 @@ class ProbeSection:
                 index, position = uleb(data, position)
                 flags, discriminator = data[position], 0
                 if flags & _IS_STEP:
-                    step, position = sleb(data, position + 1)
+                    step = data[position + 1]
+                    step, position = (
+                        (step, position + 2) if step < 0x40 else sleb(data, position + 1)
+                    )
                     address = None if address is None else (address + step) % 2**64
                 elif flags & _SENTINEL:
                     address, position = address_of(fixed(data, position + 1, 8)), position + 9
@@ -162,17 +168,13 @@ class ProbeSection:
                     raise ValueError(f"unknown kind of probe {flags & _KIND_MASK}")
                 if not flags & _SENTINEL:
                     place = NO_ADDRESS if address is None else address
-                    kind = _KINDS[flags & _KIND_MASK]
-                    node.probes.append(Probe(place, index, discriminator, kind, node))
+                    fields = place, index, discriminator, _KINDS[flags & _KIND_MASK], node
+                    node.probes.append(tuple.__new__(Probe, fields))  # `Probe(...)`, but faster.
             parents.append((node, children))
             while len(parents[-1][0].children) == parents[-1][1]:
                 top, _ = parents.pop()
                 if not parents:
                     return top, position, address, has_address
-
-
-NO_ADDRESS = -1
-"""Where a probe is whose function's symbol is unknown. No sample can hit it."""
 
 
 @cache

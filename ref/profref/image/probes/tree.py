@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from operator import attrgetter
 from typing import NamedTuple
 
 
@@ -56,14 +57,17 @@ class ProbeNode:
 
 
 class ProbeTable:
-    """The probes of some trees, by address. Those at one address keep the section's order."""
+    """The probes of some trees, by address. Those at one address keep the section's order.
+
+    Probes at addresses that `is_place` rejects are left out.
+    """
 
     def __init__(
         self, trees: Sequence[ProbeNode], is_place: Callable[[int], object] = lambda _: True
     ) -> None:
-        self.trees = trees
-        probes = (probe for tree in trees for node in tree.walk() for probe in node.probes)
-        self._probes = sorted((p for p in probes if is_place(p.address)), key=lambda p: p.address)
+        probes = [probe for tree in trees for node in tree.walk() for probe in node.probes]
+        places = set(filter(is_place, {probe.address for probe in probes}))
+        self._probes = sorted((p for p in probes if p.address in places), key=attrgetter("address"))
         self._addresses = [probe.address for probe in self._probes]
 
     def in_range(self, first: int, last: int) -> Sequence[Probe]:
