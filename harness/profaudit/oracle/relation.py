@@ -19,6 +19,8 @@ class Violation(NamedTuple):
 @dataclass(frozen=True)
 class Relation:
     name: str
+    compared: int
+    """How many numbers either side has."""
     weight: int
     """The sum of the true counts that were compared."""
     violations: tuple[Violation, ...]
@@ -49,9 +51,10 @@ def judge(
 ) -> Relation:
     """Each actual count equals the expected one, or exceeds it by at most its slack."""
     violations = []
-    for key in expected.keys() | actual.keys():
+    keys = expected.keys() | actual.keys()
+    for key in keys:
         true, found = expected.get(key, 0), actual.get(key, 0)
         if found != true and not true < found <= true + slack(key):
             violations.append(Violation(name(key), true, found))
     violations.sort(key=lambda each: (-abs(each.expected - each.actual), each.place))
-    return Relation(relation, sum(expected.values()), tuple(violations), undetermined)
+    return Relation(relation, len(keys), sum(expected.values()), tuple(violations), undetermined)
