@@ -1,6 +1,7 @@
 """The whole of `profaudit check`: convert, run, judge, explain."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from profaudit.check.result import (
 from profaudit.check.runner import failure_of, run_stage, run_stages, unknown_flag
 from profaudit.check.upgrade import Side, explain_upgrade
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError
-from profref.diagnostics import InputError, Notice, UnsupportedError, UsageError
+from profref.diagnostics import InputError, Notice, ProfrefError, UnsupportedError, UsageError
 from profref.dialect import NEWEST, for_llvm
 from profref.formats.detect import FileKind, detect, wrong_kind
 
@@ -62,7 +63,6 @@ def check_profile(case: Case, profile: Path, settings: Settings) -> CheckResult:
         output = reference.read_output(reference.product, profile)
         _convert(reference, settings)
         outcome = Outcome(str(profile), {reference.product: Run(output)})
-        reference = reference.settled(outcome)
         judgement = _judge(reference, outcome, ["--profile", str(profile)], settings)
     except UnsupportedError as error:
         return _result(case, [_unsupported(str(profile), error)])
@@ -102,7 +102,7 @@ def check_upgrade(case: Case, old: Tool, new: Tool, settings: Settings) -> Check
         return _result(case, [_unsupported(new.name, error)])
     try:
         before = _try_old_tool(case, old, replace(settings, llvm_version=None))
-    except UnsupportedError as error:
+    except (UnsupportedError, InputError) as error:  # The input is sound, but too new for it.
         return _result(case, [_unsupported(old.name, error), after.judgement], after.reference)
     result = _result(case, [before.judgement, after.judgement], after.reference)
     return replace(result, upgrade=explain_upgrade(before, after, settings))
@@ -121,12 +121,13 @@ def unresponsive(name: str, error: UnresponsiveToolError) -> Judgement:
 def _reference_for_profile(case: Case, found: FileKind, version: int) -> Reference:
     if found in BOLT_PROFILES or detect(case.trace) is FileKind.PREAGGREGATED:
         return reference_for(case, ToolKind.PERF2BOLT, version)
-    reference = reference_for(case, ToolKind.PROFGEN, version)
-    if found is FileKind.EMPTY:  # Either converter may have written that.
-        _convert(reference, Settings())
-        if not reference.samples().weight:
-            return reference_for(case, ToolKind.PERF2BOLT, version)
-    return reference
+    if found is FileKind.EMPTY:  # Either converter may have written that, and wrongly.
+        for kind in ToolKind:
+            with suppress(ProfrefError):
+                reference = reference_for(case, kind, version)
+                if reference.samples().weight:
+                    return reference
+    return reference_for(case, ToolKind.PROFGEN, version)
 
 
 def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
@@ -140,7 +141,6 @@ def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
     if _wants_earlier_stages(reference, runs[reference.product], settings):
         runs |= run_stages(tool, reference, reference.tool_stages[:-1], settings)
     outcome = Outcome(tool.name, runs, tool)
-    reference = reference.settled(outcome)
     judgement = _judge(reference, outcome, ["--tool", tool.name], settings)
     return Side(reference, outcome, _with_version_note(judgement, version))
 
@@ -175,6 +175,7 @@ def _judge(
     reference: Reference, outcome: Outcome, subject: list[str], settings: Settings
 ) -> Judgement:
     settings.step("comparing")
+    reference = reference.settled(outcome)
     judgement = judge(reference, outcome, settings)
     if judgement.first_divergence:
         causes = misread_form(reference, outcome, settings)
@@ -219,7 +220,7 @@ def _noted(judgement: Judgement, note: Notice) -> Judgement:
     return replace(judgement, notes=(*judgement.notes, note))
 
 
-def _unsupported(subject: str, error: UnsupportedError) -> Judgement:
+def _unsupported(subject: str, error: ProfrefError) -> Judgement:
     notes = (Notice("unsupported", error.remedy),)
     return Judgement(subject, Verdict.INCONCLUSIVE, error.message, notes=notes)
 

@@ -24,6 +24,7 @@ from profaudit.compare.comparison import Comparison, compare
 from profref.dialect import Policy, policies
 
 _NO_PREINLINER = "--csspgo-preinliner=0"
+_NEW_FLAGS = Policy("new_flags", "", "the tool heeds flags that the old one does not have")
 
 
 class Side(NamedTuple):
@@ -69,46 +70,63 @@ def _miscount(side: Side) -> Iterator[Change]:
 
 
 def _policy_changes(old: Side, new: Side, settings: Settings) -> Iterator[Change]:
-    stage = _last_modelled_stage(old, new)
-    if stage is None:
-        return
-    like = new.output(stage)
-    goal = new.reference.output(stage, like)
-    reference, current = old.reference, old.reference.output(stage, like)
-    for policy in policies():
-        value = getattr(new.reference.dialect, policy.name)
-        if policy.tool != reference.kind or getattr(reference.dialect, policy.name) == value:
-            continue
+    stages = _shared_stages(old.reference, new.reference)
+
+    def outputs(reference: Reference) -> list[Output]:
+        return [reference.output(stage, new.output(stage)) for stage in stages]
+
+    current, goal = outputs(old.reference), outputs(new.reference)
+    for policy, reference in _steps(old.reference, new.reference):
         if current == goal:
             return
         settings.step(f"trying the policy {policy.name}")
-        dialect = replace(reference.dialect, **{policy.name: value})
-        is_last = dialect == new.reference.dialect
-        reference = new.reference if is_last else reference.with_dialect(dialect)
-        before, current = current, reference.output(stage, like)
-        comparison = _compare(new.reference, before, current)
-        if comparison.differing:
-            yield _policy_change(policy, value, comparison, stage, old, new)
+        previous, current = current, outputs(reference)
+        for stage, before, after in zip(stages, previous, current, strict=True):
+            if before != after and (comparison := _compare(reference, before, after)).differing:
+                yield _policy_change(policy, comparison, stage, old, new)
+                break
 
 
-def _last_modelled_stage(old: Side, new: Side) -> Stage | None:
-    for stage in reversed(new.reference.tool_stages):
-        if not any(side.reference.why_not_judged(stage) for side in (old, new)):
-            return stage
-    return None
+def _shared_stages(old: Reference, new: Reference) -> list[Stage]:
+    """Those modelled for both versions, with the one that matters most to the user first."""
+    return [
+        stage
+        for stage in (Stage.FINAL, Stage.STATISTICS, Stage.RAW, Stage.COUNTERS)
+        if all(stage in each.stages and not each.why_not_judged(stage) for each in (old, new))
+    ]
+
+
+def _steps(old: Reference, new: Reference) -> Iterator[tuple[Policy, Reference]]:
+    """The references on the way from `old` to `new`, each with what it changes."""
+    reference = old
+    if old.case != new.case:
+        reference = type(new)(new.case, old.llvm_version, old.dialect)
+        yield _NEW_FLAGS, reference
+    changed = [
+        policy
+        for policy in policies()
+        if policy.tool == new.kind
+        and getattr(old.dialect, policy.name) != getattr(new.dialect, policy.name)
+    ]
+    for policy in changed:
+        dialect = replace(reference.dialect, **{policy.name: getattr(new.dialect, policy.name)})
+        reference = new if policy is changed[-1] else reference.with_dialect(dialect)
+        yield policy, reference
 
 
 def _policy_change(
-    policy: Policy, value: bool, comparison: Comparison, stage: Stage, old: Side, new: Side
+    policy: Policy, comparison: Comparison, stage: Stage, old: Side, new: Side
 ) -> Change:
-    undo = policy.flag and f"{policy.flag}={int(not value)}"
+    holds = policy is _NEW_FLAGS or getattr(new.reference.dialect, policy.name)
+    undo = policy.flag and f"{policy.flag}={int(not holds)}"
     before = _command(new, stage, "before", undo) if undo else _command(old, stage, "before")
+    after = _command(new, stage, "after")
     return Change(
         ChangeKind.POLICY,
         policy.name.replace("_", "-"),
-        f"{'Now' if value else 'No longer true'}: {policy.description}",
+        f"{'Now' if holds else 'No longer true'}: {policy.description}",
         comparison,
-        _diff_command(before, _command(new, stage, "after")),
+        f"{before} && {after}" if stage is Stage.STATISTICS else _diff_command(before, after),
         undo,
     )
 

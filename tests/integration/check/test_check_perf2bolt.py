@@ -1,0 +1,126 @@
+"""`check` on the real perf2bolt, plain and behind wrappers that each spoil one thing."""
+
+from dataclasses import replace
+from functools import cache
+
+import pytest
+
+from profaudit import api
+from profaudit.api import UsageError, Verdict
+from profaudit.check.result import FailureKind, Stage
+from profaudit.tools import identify
+from profref.bolt import pipeline
+from support import require, run
+from support.gate import LINE, script, wrapper
+
+
+@cache
+def llvm(version):
+    return identify(require(f"perf2bolt-{version}"))
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    """Pre-aggregated, so that no run needs `perf`."""
+    path = tmp_path_factory.mktemp("bolt") / "input"
+    run("profaudit", "convert", "--trace", LINE[1], "--binary", LINE[0], "--to=preagg", "-o", path)
+    return LINE[0], path
+
+
+def convert(case, output, *flags):
+    assert run(llvm(22).path, case[0], "--pa", "-p", case[1], "-o", output, *flags).returncode == 0
+    return output
+
+
+@pytest.mark.parametrize("version", [15, 16, 19, 22])
+def test_a_versioned_name_acts_as_perf2bolt_and_agrees(version):
+    require("perf")
+    result = api.check(*LINE, tool=llvm(version))
+    stages = [stage.stage for stage in result.deciding.stages]
+    assert result.verdict is Verdict.AGREE
+    assert stages == [Stage.FINAL, Stage.STATISTICS][: 2 if version >= 19 else 1]
+
+
+def test_a_wrapper_that_hides_the_name_writes_a_program(tmp_path):
+    require("perf")
+    result = api.check(*LINE, tool=wrapper(tmp_path, require("perf2bolt-19")))
+    assert result.deciding.first_divergence.failure.kind is FailureKind.WRONG_OUTPUT
+    assert "an ELF binary" in result.summary
+
+
+@pytest.mark.parametrize("edit", ["1s/$/1/", "1d", r"1s/ 0 \([0-9]*\)$/ 1 \1/", "1p", "d"])
+def test_spoiled_fdata(tmp_path, case, edit):
+    result = api.check(*case, tool=wrapper(tmp_path, llvm(22).path, f"""sed -i '{edit}' "$out" """))
+    assert result.verdict is Verdict.NEW_DIVERGENCE
+    assert result.deciding.first_divergence.stage is Stage.FINAL
+
+
+@pytest.mark.parametrize(
+    ("edit", "status"),
+    [("", 0), ("s/ out of /1 out of /", 1), ("s/out of /&1/", 1), ("/out of/d", 3)],
+)
+def test_the_statistics_line(tmp_path, case, edit, status):
+    tool = script(tmp_path / "tool", f"""{llvm(22).path} "$@" | sed '{edit}'""")
+    assert api.check(*case, tool=tool).exit_status == status
+
+
+@pytest.mark.parametrize("flags", [[], ["--profile-use-dfs"]])
+def test_yaml_counts(tmp_path, case, flags):
+    flags = ["--profile-format=yaml", *flags]
+    assert api.check(*case, tool=llvm(22), flags=flags)
+    right, wrong = convert(case, tmp_path / "right", *flags), tmp_path / "wrong"
+    wrong.write_text(right.read_text().replace("cnt: ", "cnt: 1", 1))
+    assert api.check(*case, profile=right)
+    assert api.check(*case, profile=wrong).exit_status == 1
+    assert api.diff(right, right) and api.diff(right, wrong).comparison.differing == 1
+
+
+def test_a_function_beyond_the_reference_is_not_blamed_on_the_tool(tmp_path, case, monkeypatch):
+    attribute = pipeline.attribute
+    doubt = {"checksum": "it has an odd jump"}
+    monkeypatch.setattr(pipeline, "attribute", lambda *a: replace(attribute(*a), unverified=doubt))
+    records = [line.split() for line in convert(case, tmp_path / "right").read_text().splitlines()]
+
+    def check(is_spoiled, **options):
+        index = next(i for i, words in enumerate(records) if is_spoiled(*words))
+        kept = records[:index] + records[index + 1 :]
+        (tmp_path / "wrong").write_text("".join(" ".join(words) + "\n" for words in kept))
+        return api.check(*case, profile=tmp_path / "wrong", **options)
+
+    def forward(_a, source, start, _b, target, end, *_):
+        return source == target == "checksum" and int(start, 16) < int(end, 16)
+
+    def backward(_a, source, start, _b, target, end, *_):
+        return source == target == "checksum" and int(start, 16) > int(end, 16)
+
+    assert api.check(*case, profile=tmp_path / "right").deciding.unverified == ()
+    result = check(forward)
+    assert result.verdict is Verdict.INCONCLUSIVE
+    assert [each.function for each in result.deciding.unverified] == ["checksum"]
+    assert check(forward, max_unverified=100).verdict is Verdict.AGREE
+    assert check(backward, max_unverified=100).verdict is Verdict.NEW_DIVERGENCE
+
+
+def test_without_perf_the_tool_is_not_at_fault(tmp_path, monkeypatch):
+    tool = llvm(22)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert api.check(*LINE, tool=tool).exit_status == 3
+
+
+def test_the_upgrade_that_dropped_return_edges():
+    require("perf")
+    result = api.check(*LINE, old_tool=llvm(16), tool=llvm(19))
+    assert result.passed
+    assert [(each.kind, each.name) for each in result.upgrade.changes] == [
+        ("policy", "returns-are-edges")
+    ]
+
+
+def test_input_too_new_for_the_old_tool_leaves_the_decision_to_the_new(case):
+    result = api.check(*case, old_tool=llvm(19), tool=llvm(22))
+    assert [each.verdict for each in result.judgements] == [Verdict.INCONCLUSIVE, Verdict.AGREE]
+
+
+def test_two_kinds_of_tool_are_no_upgrade():
+    with pytest.raises(UsageError, match="two versions of one converter"):
+        api.check(*LINE, old_tool=require("llvm-profgen-22"), tool=llvm(22))

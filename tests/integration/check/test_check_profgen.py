@@ -1,0 +1,205 @@
+"""`check` on the real llvm-profgen, plain and behind wrappers that each spoil one thing."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+
+from profaudit import api
+from profaudit.api import Verdict
+from profaudit.check.result import ChangeKind, Stage, State
+from profaudit.tools import identify
+from support import INPUTS, require, run
+from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
+
+TEXT = ["--format=text"]
+PIE = BASIC / "line-pie", BASIC / "line-pie.perfscript"
+NO_DWARF = INPUTS / "profgen/calls-probe-nodebug", INPUTS / "profgen/calls-probe-nodebug.perfscript"
+
+
+@cache
+def llvm(version):
+    return identify(require(f"llvm-profgen-{version}"))
+
+
+def states(result):
+    return {stage.stage.value: stage.state.value for stage in result.deciding.stages}
+
+
+def convert(case, output, *flags):
+    files = f"--binary={case[0]}", f"--perfscript={case[1]}", f"--output={output}"
+    assert run(llvm(22).path, *files, *flags).returncode == 0
+    return output
+
+
+@pytest.mark.parametrize("version", [19, 22])
+@pytest.mark.parametrize("case", [LINE_STACKS, PROBE_STACKS])
+def test_all_three_stages_agree(version, case):
+    result = api.check(*case, tool=llvm(version))
+    assert states(result) == {"counters": "agree", "raw": "agree", "final": "agree"}
+    assert (result.verdict, result.deciding.judged_as) == (Verdict.AGREE, version)
+
+
+@pytest.mark.parametrize(
+    ("case", "flags"),
+    [
+        (PIE, ["--format=binary"]),
+        (PIE, ["--use-md5", "--populate-profile-symbol-list"]),
+        (PIE, ["--skip-symbolization", "--use-offset=0"]),
+        (PIE, ["--skip-symbolization"]),
+        (PROBE_STACKS, ["-format", "text", "--gen-cs-nested-profile=0", "--trim-cold-profile"]),
+        (PROBE_STACKS, ["--csspgo-preinliner=0", "--use-md5"]),
+    ],
+)
+def test_each_format_as_a_tools_output_and_as_a_profile(tmp_path, case, flags):
+    assert api.check(*case, tool=llvm(22), flags=flags)
+    assert api.check(*case, profile=convert(case, tmp_path / "made", *flags), flags=flags)
+
+
+def test_counters_as_the_profile_and_as_the_trace(tmp_path):
+    counters = convert(PIE, tmp_path / "counters", "--skip-symbolization")
+    assert states(api.check(*PIE, profile=counters)) == {"counters": "agree"}
+    assert states(api.check(PIE[0], counters, tool=llvm(22))) == {"final": "agree"}
+
+
+def test_llvms_text_and_binary_profiles_are_the_same(tmp_path):
+    for flags in [], ["--csspgo-preinliner=0"]:
+        text = convert(PROBE_STACKS, tmp_path / "text", *TEXT, *flags)
+        assert api.diff(text, convert(PROBE_STACKS, tmp_path / "binary", "--use-md5", *flags))
+
+
+@pytest.mark.parametrize(
+    ("when", "edit", "first"),
+    [
+        ("*skip-symbolization*", r"0,/->.*:/s/\(->.*:\)/\11/", Stage.COUNTERS),
+        ("*preinliner=0*", r"0,/^ 1: /s/^ 1: / 1: 1/", Stage.RAW),
+        ("*", r"0,/^ 1: /s/^ 1: / 1: 1/", Stage.RAW),
+        ("*", r"0,/: 0$/{/: 0$/d}", Stage.RAW),
+        ("*", r"0,/Checksum: /s/Checksum: \(.*\)./Checksum: \1/", Stage.RAW),
+        ("*", r"0,/Attributes: 3/s/Attributes: 3/Attributes: 2/", Stage.FINAL),
+        ("*", "d", Stage.COUNTERS),
+    ],
+)
+def test_the_first_spoiled_stage_is_named(tmp_path, when, edit, first):
+    tool = wrapper(
+        tmp_path, llvm(22).path, f"""case "$*" in {when}) sed -i '{edit}' "$out";; esac"""
+    )
+    result = api.check(*PROBE_STACKS, tool=tool, flags=TEXT)
+    assert (result.verdict, result.exit_status) == (Verdict.NEW_DIVERGENCE, 1)
+    assert result.deciding.first_divergence.stage is first
+
+
+@pytest.mark.parametrize(
+    ("asked", "done"),
+    [
+        ("--populate-profile-symbol-list", "--populate-profile-symbol-list=0"),
+        ("--use-md5", "--use-md5=0"),
+        ("--format=extbinary", "--use-md5"),
+        ("--format=extbinary", "--update-total-samples"),
+    ],
+)
+def test_a_binary_profile_that_is_not_what_was_asked_for(tmp_path, asked, done):
+    tool = script(tmp_path / "tool", f'exec {llvm(22).path} "$@" {done}')
+    assert api.check(*LINE, tool=tool, flags=[asked]).verdict is Verdict.NEW_DIVERGENCE
+
+
+def test_a_lost_sample_shows_in_the_counters_with_a_witness(tmp_path):
+    short = tmp_path / "short"
+    short.write_text("".join(LINE[1].read_text().splitlines(keepends=True)[:-1]))
+    tool = script(tmp_path / "tool", f'exec {llvm(22).path} "$@" --perfscript={short}')
+    judgement = api.check(*LINE, tool=tool, final_only=True).deciding
+    witness = judgement.witness
+    assert judgement.first_divergence.stage is Stage.COUNTERS
+    assert witness.function and "basic.c:" in witness.source
+    assert all(hex(address) in witness.sample for address in witness.addresses)
+
+
+def test_final_only_runs_a_sound_tool_once():
+    assert states(api.check(*LINE_STACKS, tool=llvm(22), final_only=True)) == {"final": "agree"}
+
+
+@pytest.mark.parametrize(
+    ("version", "case", "expected", "status"),
+    [
+        (16, LINE_STACKS, {"counters": "agree", "raw": "agree", "final": "not judged"}, 3),
+        (16, LINE, {"counters": "agree", "final": "agree"}, 0),
+        (15, LINE, {"counters": "agree", "final": "agree"}, 0),
+        (15, PROBE_STACKS, {"counters": "agree", "raw": "differ", "final": "differ"}, 1),
+        (14, LINE, {"counters": "agree", "final": "not judged"}, 3),
+        (
+            13,
+            LINE_STACKS,
+            {"counters": "not judged", "raw": "not judged", "final": "not judged"},
+            3,
+        ),
+    ],
+)
+def test_old_versions_are_judged_where_that_is_sound(version, case, expected, status):
+    result = api.check(*case, tool=llvm(version))
+    assert (states(result), result.exit_status) == (expected, status)
+
+
+def test_llvm_version_overrides_the_tools():
+    assert api.check(*NO_DWARF, tool=llvm(22))
+    assert api.check(*NO_DWARF, tool=llvm(22), llvm_version=19).exit_status == 1
+
+
+def test_a_misread_form_is_named_only_if_it_is_the_cause(tmp_path):
+    trace = tmp_path / "trace"
+    trace.write_bytes(PIE[1].read_bytes().replace(b"\n", b"\r\n"))
+
+    def blamed(tool):
+        result = api.check(PIE[0], trace, tool=tool, flags=TEXT)
+        assert result.exit_status == 1
+        return [cause.text for cause in result.deciding.causes if cause.code == "misread-form"]
+
+    assert "CRLF" in blamed(llvm(22))[0]
+    assert not blamed(wrapper(tmp_path, llvm(22).path, ': >"$out"'))
+
+
+def test_perf_data_with_and_without_perf(tmp_path, monkeypatch):
+    require("perf")
+    data, tool = tmp_path / "perf.data", llvm(22)
+    run("profaudit", "convert", "--trace", PIE[1], "--to", "perfdata", "-o", data)
+    assert api.check(PIE[0], data, tool=tool)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    result = api.check(PIE[0], data, tool=tool)
+    assert result.exit_status == 3 and "needs `perf`" in result.summary
+
+
+def test_a_policy_change_passes_and_its_commands_work(tmp_path):
+    result = api.check(*NO_DWARF, old_tool=llvm(19), tool=llvm(22))
+    (change,) = result.upgrade.changes
+    assert result.passed
+    assert (change.kind, change.undo) == (ChangeKind.POLICY, "--load-function-from-symbol=0")
+    assert change.comparison == result.upgrade.stages[-1].comparison
+
+    path = f"{sys.prefix}/bin:{os.environ['PATH']}"
+    shown = subprocess.run(
+        change.reproduce, shell=True, cwd=tmp_path, env={"PATH": path}, capture_output=True
+    )
+    assert f"{change.comparison.differing} of {change.comparison.compared}".encode() in shown.stdout
+
+    undone = api.check(*NO_DWARF, old_tool=llvm(19), tool=llvm(22), flags=[change.undo])
+    assert undone.upgrade.changes == ()
+    assert "flag-left-out" in [note.code for note in undone.judgements[0].notes]
+
+
+def test_a_miscount_is_told_from_a_policy_change_beside_it(tmp_path):
+    new = wrapper(tmp_path, llvm(22).path, """sed -i '0,/^ 1: /s/^ 1: / 1: 1/' "$out" """)
+    result = api.check(*NO_DWARF, old_tool=llvm(19), tool=new, flags=TEXT)
+    policy, miscount = result.upgrade.changes
+    assert (policy.kind, miscount.kind, result.exit_status) == ("policy", "miscount", 1)
+    assert miscount.comparison.differing == 1
+
+
+def test_what_16_does_differently_is_traced_to_its_pre_inliner():
+    flags = ["--sample-profile-hot-inline-threshold=1"]
+    result = api.check(*PROBE_STACKS, old_tool=llvm(16), tool=llvm(19), flags=flags)
+    assert [stage.state for stage in result.upgrade.stages] == [State.AGREE] * 2 + [State.DIFFER]
+    assert [(each.kind, each.name) for each in result.upgrade.changes] == [
+        ("unmodelled", "pre-inliner")
+    ]
+    assert result.passed
