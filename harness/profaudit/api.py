@@ -40,6 +40,7 @@ def check(
     timeout: float | None = None,
     final_only: bool = False,
     salvage: bool = False,
+    truth: PathLike | None = None,
     announce: Callable[[str], None] | None = None,
 ) -> CheckResult:
     """Judge a `profile`, a `tool`, or the upgrade from `old_tool` to `tool`.
@@ -56,7 +57,15 @@ def check(
     if isinstance(flags, str) or isinstance(allow, str):
         raise TypeError("`flags` and `allow` are lists of strings, not strings")
     allowed = frozenset(allow) | (read_allow_list(Path(allow_file)) if allow_file else frozenset())
-    settings = Settings(llvm_version, allowed, max_unverified, timeout, final_only, announce)
+    settings = Settings(
+        llvm_version,
+        allowed,
+        max_unverified,
+        timeout,
+        final_only,
+        Path(truth) if truth else None,
+        announce,
+    )
     inputs = [Path(path) for path in (binary, trace, profile) if path is not None]
     with spooled(*inputs) as (paths, names):
         case = Case(paths[0], paths[1], tuple(flags), salvage)

@@ -61,6 +61,8 @@ def check_profile(case: Case, profile: Path, settings: Settings) -> CheckResult:
     try:
         reference = _reference_for_profile(case, found, version)
         output = reference.read_output(reference.product, profile)
+        if output.has_hashed_names:
+            reference = reference.with_flag("--use-md5=1")
         _convert(reference, settings)
         outcome = Outcome(str(profile), {reference.product: Run(output)})
         judgement = _judge(reference, outcome, ["--profile", str(profile)], settings)
@@ -177,6 +179,11 @@ def _judge(
     settings.step("comparing")
     reference = reference.settled(outcome)
     judgement = judge(reference, outcome, settings)
+    if settings.truth:
+        from profaudit.oracle.stage import with_truth
+
+        judgement = with_truth(judgement, reference, outcome, settings, settings.truth)
+        subject = [*subject, "--truth", str(settings.truth)]
     if judgement.first_divergence:
         causes = misread_form(reference, outcome, settings)
         judgement = replace(judgement, causes=(*judgement.causes, *causes))

@@ -30,6 +30,8 @@ class Settings:
     """Seconds for each run of a tool. By default it grows with the input."""
     final_only: bool = False
     """Run the tool's earlier stages only if its final output is wrong."""
+    truth: Path | None = None
+    """The file of `profaudit record --truth`, to judge by as well."""
     announce: Callable[[str], None] | None = None
     """Is told of each step, for a progress display."""
 

@@ -6,6 +6,7 @@ from profaudit.check import known
 from profaudit.check.case import Settings
 from profaudit.check.reference import Outcome, Reference, Run
 from profaudit.check.result import FailureKind, Judgement, Stage, StageResult, State, Verdict
+from profaudit.check.runner import unknown_flag
 from profaudit.compare.comparison import Comparison
 from profaudit.report.wording import counted, function_name, percent
 
@@ -62,6 +63,8 @@ def judge_stages(reference: Reference, outcome: Outcome) -> tuple[StageResult, .
 
 def _judge_stage(reference: Reference, stage: Stage, run: Run, *, strict: bool) -> StageResult:
     result = StageResult(stage, State.NOT_JUDGED, reason=run.skipped, command=run.command)
+    if stage is not reference.product and (flag := unknown_flag(run.failure)):
+        return replace(result, reason=f"the tool has no --{flag}")
     if run.failure:
         # The earlier stages take flags of our choosing, which a wrapper need not cope with.
         if strict or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH):

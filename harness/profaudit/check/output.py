@@ -30,6 +30,10 @@ class Output:
     notices: tuple[Notice, ...] = ()
     """What the reader had to say."""
 
+    @property
+    def has_hashed_names(self) -> bool:
+        return isinstance(self.value, Profile) and self.value.hashed_names
+
     def table(
         self, rename: Rename = str, function_at: Callable[[int], str] = lambda _: ""
     ) -> Table:

@@ -1,7 +1,5 @@
 """The reference for perf2bolt: fdata or the counts of YAML, and the statistics line."""
 
-import copy
-from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,10 +8,10 @@ from typing import Self
 from profaudit.check.case import Case
 from profaudit.check.output import BOLT_PROFILES, Output, Value, read_output
 from profaudit.check.reference import Reference, Run, require_same_file
-from profaudit.check.result import Stage, Unverified, Witness
+from profaudit.check.result import Stage, Witness
 from profaudit.compare.bolt_profile import rests_on_control_flow
-from profaudit.compare.comparison import Comparison, compare
-from profaudit.compare.table import Entry, Table, weight
+from profaudit.compare.comparison import Comparison
+from profaudit.compare.table import Entry, Table
 from profaudit.tools import Tool, ToolKind
 from profref.bolt import pipeline
 from profref.bolt.statistics import parse_statistics
@@ -68,9 +66,7 @@ class Perf2boltReference(Reference):
         self, *, aggregate: Aggregate | None = None, conversion: pipeline.Conversion | None = None
     ) -> Self:
         """A copy that has this value at that stage, and computes the later stages anew."""
-        other = copy.copy(self)
-        other.diagnostics = copy.deepcopy(self.diagnostics)
-        vars(other).pop("conversion", None)
+        other = self._copy_without("conversion")
         if aggregate is not None:
             other.aggregate = aggregate
         if conversion is not None:
@@ -99,13 +95,11 @@ class Perf2boltReference(Reference):
             )
         return Output(self.compute(stage))
 
-    def compare(self, stage: Stage, output: Output) -> Comparison:
+    def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:
         expected = self.output(stage, output)
         if isinstance(expected.value, Statistics) and isinstance(output.value, Statistics):
             expected = Output(self._within_doubt(expected.value, output.value))
-        ours, theirs = expected.table(), output.table()
-        disputed = self._disputed(ours, theirs) if weight(theirs) else set()
-        return compare(_without(ours, disputed), _without(theirs, disputed))
+        return expected.table(), output.table()
 
     def _within_doubt(self, ours: Statistics, theirs: Statistics) -> Statistics:
         """BOLT may or may not be able to rewrite a function whose control flow is beyond us."""
@@ -114,32 +108,9 @@ class Perf2boltReference(Reference):
             return ours
         return ours._replace(profiled=theirs.profiled, unoptimizable=ours.unoptimizable - moved)
 
-    def _disputed(self, expected: Table, actual: Table) -> set[Entry]:
-        """The doubtful entries of each doubtful function on which the two sides differ.
-
-        Where they are equal after all, the doubt was idle and the function is verified.
-        """
-        reasons = self.conversion.unverified
-        entries = expected.keys() | actual.keys() if reasons else ()
-        doubtful = {e for e in entries if e.function in reasons and rests_on_control_flow(e)}
-        differing = {e.function for e in doubtful if expected.get(e) != actual.get(e)}
-        return {entry for entry in doubtful if entry.function in differing}
-
-    def unverified(self, output: Output | None) -> tuple[tuple[Unverified, ...], float]:
-        """An entry weighs the more of its two counts, so a tool cannot hide a large one there."""
-        reasons = self.conversion.unverified
-        if not reasons or output is None:
-            return (), 0.0
-        expected, actual = self.output(Stage.FINAL, output).table(), output.table()
-        if not weight(actual):
-            return (), 0.0
-        disputed = self._disputed(expected, actual)
-        weights: Counter[str] = Counter()
-        for entry in sorted(disputed):
-            weights[entry.function] += max(expected.get(entry, 0), actual.get(entry, 0))
-        found = (Unverified(name, reasons[name], count) for name, count in weights.most_common())
-        total = weights.total() + weight(_without(expected, disputed))
-        return tuple(found), 100 * weights.total() / (total or 1)
+    def doubt(self, entry: Entry) -> str:
+        reason = self.conversion.unverified.get(entry.function, "")
+        return reason if reason and rests_on_control_flow(entry) else ""
 
     def witness(self, comparison: Comparison) -> Witness | None:
         from profaudit.check.witness import perf2bolt_witness
@@ -181,7 +152,3 @@ class Perf2boltReference(Reference):
                 trace = self.open_trace(Diagnostics(), need_branches=False)
                 write_perfdata(without_deleted_marks(trace), out)
         return plain
-
-
-def _without(table: Table, entries: set[Entry]) -> Table:
-    return {entry: count for entry, count in table.items() if entry not in entries}

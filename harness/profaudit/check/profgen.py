@@ -1,6 +1,5 @@
 """The reference for llvm-profgen: counters, the raw profile, and the final one."""
 
-import copy
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -12,8 +11,9 @@ from profaudit.check.case import Case
 from profaudit.check.output import SAMPLE_PROFILES, Output, Value, read_output
 from profaudit.check.reference import Outcome, Reference, require_same_file
 from profaudit.check.result import Stage, Unverified, Witness
-from profaudit.compare.comparison import Comparison, compare
+from profaudit.compare.comparison import Comparison
 from profaudit.compare.sample_profile import unhasher
+from profaudit.compare.table import Entry, Table
 from profaudit.tools import Tool, ToolKind
 from profref.cli.profgen_flags import FLAGS, RAW_PROFILE_FLAGS, parse_options
 from profref.diagnostics import Diagnostics, Notice, UsageError
@@ -22,6 +22,7 @@ from profref.formats.counters_text import read_counters
 from profref.formats.detect import FileKind, detect
 from profref.formats.profile import ProfileFormat, as_kept, read_profile
 from profref.image.binary import Image
+from profref.image.functions import Function
 from profref.model.counters import EXTERNAL, CounterProfile
 from profref.model.profile import Attribute, Context, Profile
 from profref.profgen import pipeline
@@ -48,6 +49,7 @@ class ProfgenReference(Reference):
     def __init__(self, case: Case, llvm_version: int, dialect: Dialect) -> None:
         super().__init__(case, llvm_version, dialect)
         self.options = parse_options(case.flags, dialect)
+        self._undecodable: dict[str, int | None] = {}
         _require_a_conversion(self.options, case)
         if self.options.salvage:
             self.case = replace(case, salvage=True)
@@ -85,10 +87,7 @@ class ProfgenReference(Reference):
         self, *, counters: CounterProfile | None = None, raw: Profile | None = None
     ) -> Self:
         """A copy that has this value at that stage, and computes the later stages anew."""
-        other = copy.copy(self)
-        other.diagnostics = copy.deepcopy(self.diagnostics)
-        for name in ("raw", "final", "_raw_as_written"):
-            vars(other).pop(name, None)
+        other = self._copy_without("raw", "final", "_raw_as_written")
         if counters is not None:
             other.counters = counters
         if raw is not None:
@@ -151,19 +150,26 @@ class ProfgenReference(Reference):
         if not isinstance(value, Profile):
             return Output(value)
         kind = like.format if like else ProfileFormat.TEXT
-        md5 = bool(like and isinstance(like.value, Profile) and like.value.hashed_names)
-        md5 = md5 or (self.options.use_md5 and stage is Stage.FINAL)
+        md5 = self.options.use_md5 and stage is Stage.FINAL
         if kind not in (ProfileFormat.TEXT, ProfileFormat.EXTENSIBLE) and (
             value.context_sensitive or value.probe_based
         ):
             return Output(value, kind)  # No file of that format can be right.
         return Output(as_kept(value, kind, md5=md5), kind)
 
-    def compare(self, stage: Stage, output: Output) -> Comparison:
+    def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:
         expected, value = self.output(stage, output), self.compute(stage)
-        hashed = isinstance(expected.value, Profile) and expected.value.hashed_names
+        hashed = expected.has_hashed_names or output.has_hashed_names
         rename = unhasher(value) if hashed and isinstance(value, Profile) else str
-        return compare(*(each.table(rename, self.function_at) for each in (expected, output)))
+        return expected.table(rename, self.function_at), output.table(rename, self.function_at)
+
+    def doubt(self, entry: Entry) -> str:
+        """LLVM may know an instruction that our decoder does not."""
+        if entry.function not in self._undecodable:
+            function = self.image.functions.named(entry.function) if entry.function else None
+            self._undecodable[entry.function] = _first_undecodable(function, self.image)
+        address = self._undecodable[entry.function]
+        return "" if address is None else f"the bytes at {address:#x} do not decode"
 
     def function_at(self, address: int) -> str:
         part = self.image.functions.range_at(address)
@@ -195,7 +201,7 @@ class ProfgenReference(Reference):
         """Code whose `.dwo` file is missing has no lines, for the tool or for the reference."""
         is_missing = any(notice.code == "missing-dwo" for notice in self.diagnostics.warnings)
         if not is_missing or not self.counters or self.product is Stage.COUNTERS:
-            return (), 0.0
+            return super().unverified(output)
         weights: Counter[tuple[str, str | None]] = Counter()
         for counted in self.counters.contexts.values():
             for (first, _), count in counted.ranges.items():
@@ -205,7 +211,9 @@ class ProfgenReference(Reference):
             for (function, file), weight in weights.most_common()
             if file
         )
-        return found, 100 * sum(each.weight for each in found) / (weights.total() or 1)
+        others, percent = super().unverified(output)
+        percent += 100 * sum(each.weight for each in found) / (weights.total() or 1)
+        return (*found, *others), min(percent, 100.0)
 
     def _missing_file_at(self, address: int) -> str | None:
         has_probes = self.image.probes and self.image.functions.range_at(address)
@@ -278,6 +286,14 @@ def _require_a_conversion(options: Options, case: Case) -> None:
         raise UsageError(
             "--llvm-version is not among the tool's FLAGS", remedy="put it before `--`"
         )
+
+
+def _first_undecodable(function: Function | None, image: Image) -> int | None:
+    for start, end in function.ranges if function else ():
+        for address in start, *(each.end for each in image.code.between(start, end - 1)):
+            if address < end and not image.code.at(address) and image.code.undecodable(address):
+                return address
+    return None
 
 
 def _hash_order_choices(either: list[Context], outputs: list[Output]) -> list[set[Context]]:

@@ -1,5 +1,6 @@
 """The reference's conversion of one case, and how to ask a tool for the same."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,10 +9,11 @@ from pathlib import Path
 from typing import ClassVar, Self
 
 from profaudit.check.case import Case
+from profaudit.check.doubt import Examination, examine
 from profaudit.check.output import Output, Value
 from profaudit.check.result import Failure, Samples, Stage, Unverified, Witness
 from profaudit.compare.comparison import Comparison
-from profaudit.compare.table import WEIGHTS
+from profaudit.compare.table import WEIGHTS, Entry, Table
 from profaudit.tools import Tool, ToolKind
 from profref.cli.flags import Flag, without_flags
 from profref.diagnostics import Diagnostics, Notice, UsageError
@@ -54,6 +56,7 @@ class Reference(ABC):
         self.diagnostics = Diagnostics()
         self.events: Iterable[Event] | None = None
         """Stands in for the trace's content. It must be possible to iterate it again."""
+        self._examined: dict[Stage, tuple[Output, Examination]] = {}
 
     def open_trace(self, diagnostics: Diagnostics, *, need_branches: bool = True) -> Trace:
         case = self.case
@@ -65,6 +68,14 @@ class Reference(ABC):
 
     def with_dialect(self, dialect: Dialect) -> Self:
         return type(self)(self.case, self.llvm_version, dialect)
+
+    def _copy_without(self, *computed: str) -> Self:
+        other = copy.copy(self)
+        other.diagnostics = copy.deepcopy(self.diagnostics)
+        other._examined = {}
+        for name in computed:
+            vars(other).pop(name, None)
+        return other
 
     def with_flag(self, flag: str) -> Self:
         """The same case with one more flag, `--name=value`, in place of any of that name."""
@@ -78,6 +89,21 @@ class Reference(ABC):
     def settled(self, outcome: Outcome) -> Self:
         """Where LLVM's result depends on hash order, the reference that chooses as the tool did."""
         return self
+
+    def examine(self, stage: Stage, output: Output) -> Examination:
+        """The right output against `output`. A check asks often, so the answer is kept."""
+        known = self._examined.get(stage)
+        if known is None or known[0] is not output:
+            known = output, examine(*self.tables(stage, output), self.doubt)
+            self._examined[stage] = known
+        return known[1]
+
+    def compare(self, stage: Stage, output: Output) -> Comparison:
+        return self.examine(stage, output).comparison
+
+    def unverified(self, output: Output | None) -> tuple[tuple[Unverified, ...], float]:
+        """The functions that could not be verified, and their percentage of the counts."""
+        return self.examine(self.product, output)[1:] if output else ((), 0.0)
 
     def can_judge(self, stage: Stage, comparison: Comparison) -> bool:
         """An empty output can be judged at any stage: no version's policy is to write nothing."""
@@ -138,12 +164,12 @@ class Reference(ABC):
         return ""
 
     @abstractmethod
-    def compare(self, stage: Stage, output: Output) -> Comparison:
-        """The right output against `output`, leaving out what is `unverified`."""
+    def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:
+        """The right output and the given one, ready to compare."""
 
     @abstractmethod
-    def unverified(self, output: Output | None) -> tuple[tuple[Unverified, ...], float]:
-        """The functions that cannot be verified, and their percentage of the counts."""
+    def doubt(self, entry: Entry) -> str:
+        """Why a tool may rightly differ on this entry. Mostly empty."""
 
     @abstractmethod
     def witness(self, comparison: Comparison) -> Witness | None:

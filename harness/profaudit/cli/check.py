@@ -57,6 +57,7 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
         help="for each run of a tool (default: 60, and 2 more for each MB of input)",
     )
     add("--final-only", action="store_true", help="run earlier stages only if the last differs")
+    add("--truth", type=Path, metavar="FILE", help="also judge by what `record --truth` saw run")
     add("--salvage", action="store_true", help="skip a damaged trace's unsound records")
 
 
@@ -65,6 +66,7 @@ def run(args: argparse.Namespace) -> int:
         args.binary,
         args.trace,
         args.allow_file,
+        args.truth,
         *(args.profile or ()),
         *map(Path, args.tool),
     ]
@@ -88,6 +90,7 @@ def check(args: argparse.Namespace) -> api.CheckResult:
             timeout=args.timeout,
             final_only=args.final_only,
             salvage=args.salvage,
+            truth=args.truth,
             announce=announce,
         )
 

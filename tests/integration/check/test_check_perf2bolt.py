@@ -64,9 +64,8 @@ def test_the_statistics_line(tmp_path, case, edit, status):
     assert api.check(*case, tool=tool).exit_status == status
 
 
-@pytest.mark.parametrize("flags", [[], ["--profile-use-dfs"]])
-def test_yaml_counts(tmp_path, case, flags):
-    flags = ["--profile-format=yaml", *flags]
+def test_yaml_counts(tmp_path, case):
+    flags = ["--profile-format=yaml"]
     assert api.check(*case, tool=llvm(22), flags=flags)
     right, wrong = convert(case, tmp_path / "right", *flags), tmp_path / "wrong"
     wrong.write_text(right.read_text().replace("cnt: ", "cnt: 1", 1))

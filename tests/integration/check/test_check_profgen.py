@@ -16,6 +16,8 @@ from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
 
 TEXT = ["--format=text"]
 PIE = BASIC / "line-pie", BASIC / "line-pie.perfscript"
+CALLS = INPUTS / "profgen/calls", INPUTS / "profgen/calls.perfscript"
+CALLS_STACKS = CALLS[0], INPUTS / "profgen/calls.stacks.perfscript"
 NO_DWARF = INPUTS / "profgen/calls-probe-nodebug", INPUTS / "profgen/calls-probe-nodebug.perfscript"
 
 
@@ -125,12 +127,12 @@ def test_final_only_runs_a_sound_tool_once():
     [
         (16, LINE_STACKS, {"counters": "agree", "raw": "agree", "final": "not judged"}, 3),
         (16, LINE, {"counters": "agree", "final": "agree"}, 0),
-        (15, LINE, {"counters": "agree", "final": "agree"}, 0),
+        (15, CALLS, {"counters": "agree", "final": "agree"}, 0),
         (15, PROBE_STACKS, {"counters": "agree", "raw": "differ", "final": "differ"}, 1),
         (14, LINE, {"counters": "agree", "final": "not judged"}, 3),
         (
             13,
-            LINE_STACKS,
+            CALLS_STACKS,
             {"counters": "not judged", "raw": "not judged", "final": "not judged"},
             3,
         ),
