@@ -18,8 +18,30 @@ PERF = "perf"
 """The tool can read perf.data. LLVM's tools need `perf` for that."""
 
 CAPABILITIES: dict[ToolKind, dict[str, int]] = {
-    # The first version with each. docs/suite.md says what they mean.
-    ToolKind.PROFGEN: {},
+    # The first version with each, among those measured: 13 to 16, 19 and 22.
+    ToolKind.PROFGEN: {
+        "counters": 14,  # --skip-symbolization and --unsymbolized-profile.
+        "flat-traces": 14,  # Samples without call stacks, as text or as perf.data.
+        "nesting": 14,  # --gen-cs-nested-profile.
+        "call-count-floor": 15,  # A call site's count rises to the sum of its targets.
+        "external-sources": 15,  # Counters with contexts keep what has no caller, under `[]`.
+        "pid": 15,
+        "range-checks": 15,  # A range that cannot have run is dropped.
+        "missing-frames": 16,  # --infer-missing-frames.
+        "relative-probes": 16,  # The encoding of probes that newer compilers use.
+        "reloading": 16,  # A sample is rebased by the mapping of its time, not by the last one.
+        "virtual-addresses": 16,  # Counters and listings hold addresses, not offsets.
+        "aarch64": 19,
+        "density-cutoff": 19,  # --profile-density-threshold and --profile-density-cutoff-hot.
+        "dwarf5-packages": 19,  # A .dwp file of DWARF 5.
+        "kernel": 19,
+        "mmap-version-1": 19,  # PERF_RECORD_MMAP, besides PERF_RECORD_MMAP2.
+        "name-filter": 19,  # Global initializers get no profile.
+        "preinliner": 19,  # The pre-inliner's present thresholds and flags.
+        "probe-discriminators": 19,
+        "counter-depth": 22,  # --csprof-max-unsymbolized-context-depth.
+        "symbol-functions": 22,  # --load-function-from-symbol.
+    },
     ToolKind.PERF2BOLT: {},
 }
 
@@ -33,14 +55,16 @@ class KnownBug(NamedTuple):
 
 
 KNOWN_BUGS = (
-    KnownBug("binary-name", ToolKind.PROFGEN, 13, 22),
-    KnownBug("coroutine-names", ToolKind.PROFGEN, 13, 22),
+    KnownBug("binary-name", ToolKind.PROFGEN, 14, 22),
+    KnownBug("coroutine-names", ToolKind.PROFGEN, 14, 22),
     KnownBug("cut-perf-data", ToolKind.PROFGEN, 14, 22),
     KnownBug("first-load-zero", ToolKind.PROFGEN, 16, 22),
-    KnownBug("missing-dwo", ToolKind.PROFGEN, 13, 22),
+    # 15 and 16 lose the samples too, but they name the file, which is all that a test can ask.
+    KnownBug("missing-dwo", ToolKind.PROFGEN, 14, 14),
+    KnownBug("missing-dwo", ToolKind.PROFGEN, 17, 22),
     KnownBug("no-branch-stacks", ToolKind.PROFGEN, 13, 22),
-    KnownBug("outlined-probe", ToolKind.PROFGEN, 22, 22),
-    KnownBug("two-processes", ToolKind.PROFGEN, 13, 22),
+    KnownBug("outlined-probe", ToolKind.PROFGEN, 16, 22),
+    KnownBug("two-processes", ToolKind.PROFGEN, 14, 22),
     KnownBug("binary-name", ToolKind.PERF2BOLT, 15, 22),
     KnownBug("kaslr", ToolKind.PERF2BOLT, 19, 22),
     KnownBug("no-branch-stacks", ToolKind.PERF2BOLT, 15, 22),

@@ -56,7 +56,8 @@ def parse_binary_profile(
         reader.read(kind)
     except MalformedError as error:
         raise reader.cursor.error(str(error)) from None
-    if not _summary_fits(reader.summary, reader.profile, attributes_kept=reader.has_attributes):
+    inlinee_attributes = reader.has_attributes and not reader.profile.context_sensitive
+    if not _summary_fits(reader.summary, reader.profile, attributes_kept=inlinee_attributes):
         diagnostics.warn(
             "wrong-summary",
             f"{path}: the stored summary, from which clang takes its hot and cold thresholds, "
