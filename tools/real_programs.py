@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from profaudit import oracle, truth
+from profaudit.oracle.symbolization import judge_symbolization
 from profaudit.truth.truthfile import truth_of, write_truth
 from profref.diagnostics import Diagnostics, ProfrefError
 from profref.formats.output import atomic_output
@@ -183,6 +184,7 @@ def prove(program: Program, work: Path, stacks: bool) -> bool:
     relations = oracle.judge_reference_profgen(true, image, trace)
     if not stacks:
         relations += oracle.judge_reference_perf2bolt(true, image, trace)
+        relations.append(judge_symbolization(image, true.instruction_counts()))
     for relation in relations:
         print(f"{program.name:24} {'stacks' if stacks else 'flat':14} {relation}", flush=True)
         for violation in relation.violations[:5]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from profaudit.oracle.evidence import profgen_samples
+from profaudit.oracle.evidence import as_decoded, profgen_samples
 from profaudit.oracle.relation import Relation, judge
 from profaudit.truth.arch import Flow
 from profaudit.truth.truthfile import Truth
@@ -106,7 +106,7 @@ def _places(truth: Truth, image: Image, step: int, with_range: bool) -> Iterator
     if image.code.at(target):
         yield (instructions[-1] if inside else EXTERNAL, target)
     if inside and with_range:
-        yield from ((address,) for address in instructions)
+        yield from ((address,) for address in as_decoded(instructions, image))
 
 
 def _visible_calls(calls: CallSites, image: Image) -> CallSites:

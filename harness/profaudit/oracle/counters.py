@@ -3,7 +3,7 @@
 from collections import Counter
 
 from profaudit.oracle.contexts import judge_contexts
-from profaudit.oracle.evidence import Evidence, gather, profgen_samples
+from profaudit.oracle.evidence import Evidence, as_decoded, gather, profgen_samples
 from profaudit.oracle.relation import Relation, judge
 from profaudit.truth.truthfile import Truth
 from profref.image.binary import Image
@@ -52,7 +52,7 @@ def true_instructions(truth: Truth, image: Image, evidence: Evidence) -> Counter
     for index, count in evidence.ranges.items():
         instructions = truth.steps[index].instructions
         if image.code.at(instructions[0]):
-            for address in instructions:
+            for address in as_decoded(instructions, image):
                 counts[address] += count
     return counts
 

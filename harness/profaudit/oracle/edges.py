@@ -168,8 +168,10 @@ def _block_starts(
 
 
 def _follows_condition(address: int, image: Image) -> bool:
-    """BOLT starts the next block after any no-ops, and where they end we need not know."""
+    """BOLT keeps no-ops and a jump in the block of the conditional branch before them."""
     before = image.code.before(address)
     if not before or before.kind is not Kind.CONDITIONAL or not (here := image.code.at(address)):
         return False
-    return not _NO_OP.match(bytes(image.elf.read(address, here.size)))
+    return here.kind is not Kind.JUMP and not _NO_OP.match(
+        bytes(image.elf.read(address, here.size))
+    )

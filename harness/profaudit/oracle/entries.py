@@ -36,10 +36,16 @@ def _arrivals(truth: Truth, image: Image, evidence: Evidence) -> Counter[str]:
 
 
 def _entry_probes(truth: Truth, image: Image, evidence: Evidence) -> Counter[str]:
-    """With probes, each execution of probe 1 in a copy that was not inlined counts."""
+    """With probes, each execution of probe 1 counts, unless a call site places it in a caller."""
     counts: Counter[str] = Counter()
-    for address, count in true_instructions(truth, image, evidence).items():
-        for probe in image.probes.at(address) if image.probes else ():
-            if probe.index == 1 and probe.node.parent is None:
+    if image.probes is None:
+        return counts
+    executed = true_instructions(truth, image, evidence)
+    sampled = {*executed}.union(*true_branches(truth, image, evidence))
+    parts = filter(None, map(image.functions.range_at, sampled))
+    probes = image.probes.of({part.function for part in parts})
+    for address, count in executed.items():
+        for probe in probes.in_range(address, address):
+            if probe.index == 1 and (probe.node.parent is None or probe.node.call_site == 0):
                 counts[probe.node.name] += count
     return counts

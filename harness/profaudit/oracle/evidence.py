@@ -14,6 +14,8 @@ from profref.formats.source import read_bytes
 from profref.image.arch import Kind
 from profref.image.binary import Image
 
+_PREFIXES = bytes.fromhex("f0 f2 f3 66 67 2e 36 3e 26 64 65") + bytes(range(0x40, 0x50))
+
 
 def read_truth(path: Path, binary: Path) -> Truth:
     """The truth file at `path`, which must be of a run of `binary`."""
@@ -50,6 +52,16 @@ def gather(truth: Truth, windows: Iterable[range]) -> Evidence:
         branches.update(truth.step_history[window.start : window.stop])
         oldest[truth.step_history[window.start]] += 1
     return Evidence(branches, branches - oldest)
+
+
+def as_decoded(addresses: Iterable[int], image: Image) -> Iterator[int]:
+    """LLVM takes some x86 prefixes, such as `lock`, for instructions of their own."""
+    for address in addresses:
+        yield address
+        while (here := image.code.at(address)) and here.size == 1:
+            if image.elf.read(address, 1)[0] not in _PREFIXES:
+                break
+            yield (address := address + 1)
 
 
 def profgen_samples(truth: Truth, image: Image) -> Iterator[tuple[int, range]]:

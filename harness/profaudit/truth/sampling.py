@@ -46,7 +46,8 @@ class Sampling:
         for stop in range(self.depth if self.both_ends else self.period, length + 1, self.period):
             yield range(max(stop - self.depth, 0), stop)
         if self.both_ends and stop < length:
-            yield range(max(stop + self.period - self.depth, 0) if stop else 0, length)
+            overlap = max(self.depth - self.period, 0)
+            yield range(max(stop - overlap, length - self.depth, 0), length)
 
 
 class Sample(NamedTuple):
