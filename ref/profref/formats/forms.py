@@ -24,6 +24,7 @@ class Form(Enum):
     UPPER_CASE_MMAP = "has upper-case addresses in mmap lines, which llvm-profgen ignores"
     DIGIT_BEFORE_MMAP = "has mmap lines that start with a digit, which llvm-profgen ignores"
     DELETED_FILE = "maps a file marked (deleted), whose name LLVM's tools do not match"
+    LONE_ADDRESS_FIRST = "starts with a lone address, so llvm-profgen expects call stacks"
     WRAPPED_LINES = "seems to have its long lines wrapped, which loses a range at each break"
     PIPE_MODE = "is perf.data in pipe mode, for which perf 6.1 prints columns LLVM cannot parse"
 

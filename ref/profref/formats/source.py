@@ -37,7 +37,8 @@ class Source:
         self.forms: set[Form] = set()
         self.ends_in_newline = True
         """False from the moment that an unfinished last line is handed out."""
-        self.head, self.stream = _peek(_reporting_errors(path, file.read))
+        # One system call at a time: `read` would wait on for a stalled pipe, deaf to Ctrl-C.
+        self.head, self.stream = _peek(_reporting_errors(path, getattr(file, "read1", file.read)))
         compression = next((n for n, m in _COMPRESSIONS.items() if m.match(self.head)), None)
         if compression:
             self.forms.add(Form.COMPRESSED)

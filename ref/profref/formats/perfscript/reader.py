@@ -27,8 +27,7 @@ from profref.formats.source import Source, quote
 from profref.model.trace import BranchRecord, Event, Sample
 
 _COMMENT = re.compile(r"\s*(?://|;|#(?!\S+ .*\d\.\d{6,9}: ))")  # A comm may start with `#`.
-_NEGATIVE_COUNT = re.compile(r"-\d+\s*|\s+-\d+")  # An indented `-1 ` is perf's pid column.
-_GARBLED_ADDRESS = re.compile(r"(?:\t\s*|\s{4,})(?=\S*\d)[^\s:\[]+")
+_GARBLED_ADDRESS = re.compile(r"(?:\t\s*|\s{4,})(?=\S*\d)[^\s:\[]+|\t\s*\w+\s+[0-9a-fA-F]{4,}")
 _SHORT = 256
 """A line this short is worth remembering."""
 _NO_COLUMNS = Columns()
@@ -123,13 +122,17 @@ class _Reader:
         if address := parse(line):
             self.take_address(address, number)
             return
-        if _NEGATIVE_COUNT.fullmatch(line):
-            raise DamagedLine(f"the count {quote(line)} is negative")
+        if negative := syntax.parse_negative_line(line):
+            self.end_run()
+            self.take_address(negative, number)
+            return
         in_stack = bool(self.run) and self.run[-1].tabbed and self.gap <= self.double_spaced
         if _GARBLED_ADDRESS.fullmatch(line.rstrip()) or (in_stack and line[0] == "\t"):
             raise DamagedLine(f"expected an address in hexadecimal, found {quote(line.strip())}")
         columns = parse_columns(line, self.tasks)
         if columns.from_perf and columns.ip is not None:
+            if self.last_located > 0 and not self.source.ends_in_newline:
+                raise DamagedLine("the trace ends inside a sample")
             self.add_flat(columns, (), number)
         elif in_stack and not columns.from_perf:
             self.account.tallies["skipped-lines"] += 1  # A source line, or a message.
@@ -214,7 +217,9 @@ class _Reader:
             if self.run and self.run[-1].tabbed and not self.gap:
                 raise DamagedLine("a call stack is not followed by its line of branches")
             if self.run and self.is_count_of_flat(self.run[-1], branches):
-                weight = self.count(self.run.pop(), number - self.run_end)
+                weight = self.count(self.run.pop(), self.run_end, number)
+            if self.run and not self.gap and branches and self.last_located < 0:
+                Form.LONE_ADDRESS_FIRST.note(self.account)
             self.end_run()
         ip, pid, event, data_address, _, _ = columns
         if ip is not None and branches:
@@ -230,7 +235,7 @@ class _Reader:
     def add_stack(self, branches: tuple[BranchRecord, ...], indent: str, number: int) -> None:
         frames, weight = self.run, 1
         if frames[0].maybe_decimal and self.is_count_of_stack(branches, indent):
-            weight = self.count(frames.pop(0), 1)
+            weight = self.count(frames.pop(0), self.run_start, self.run_start + 1)
         columns = _NO_COLUMNS
         if self.header and self.header[0] + 2 + self.double_spaced > self.run_start:
             columns = parse_columns(self.header[1], self.tasks)
@@ -255,25 +260,26 @@ class _Reader:
         """The other reading is the leaf frame. Only indentation tells them apart for sure."""
         first = self.run[0]
         next_indent = self.run[1].indent if len(self.run) > 1 else branch_indent
-        if next_indent and not first.indent:
+        if (next_indent and not first.indent) or first.value < 0:
             return True
         if self.tasks.is_code(first.value, branches):
             return False
         raise DamagedLine(
-            f"{quote(first.digits)} on line {self.run_start} may be a count or an address:"
+            f"{quote(first.digits)} may be a count or an address:"
             " only indentation tells, and it has been changed",
             f"indent frames but not counts, or {syntax.PRINT_REMEDY} again",
+            self.run_start,
         )
 
-    def count(self, line: AddressLine, distance: int) -> int:
-        """The value of a count line, which is `distance` lines above its sample."""
+    def count(self, line: AddressLine, number: int, sample_number: int) -> int:
         count = int(line.digits)
         if not 0 < count <= limits.MAX_COUNT:
-            raise DamagedLine(f"the count {count} before this sample is not in 1 to 2^64-1")
+            fault = "negative" if count < 0 else "not between 1 and 2^64-1"
+            raise DamagedLine(f"the count {count} is {fault}", line=number)
         for form, met in (
             (Form.CHANGED_INDENTATION, line.indent),
             (Form.TRAILING_SPACES, line.trailing_spaces),
-            (Form.SPLIT_SAMPLES, distance > 1),
+            (Form.SPLIT_SAMPLES, sample_number > number + 1),
         ):
             if met:
                 form.note(self.account)
@@ -300,7 +306,7 @@ class _Reader:
             following = self.run[index + 1 : index + 2]
             above_indented = following and following[0].indent and not line.indent
             if line.maybe_decimal and above_indented and not self.is_id(line):
-                weight = self.count(line, 1)
+                weight = self.count(line, self.run_start + index, self.run_start + index + 1)
                 continue
             is_ip = not line.maybe_decimal or self.tasks.is_code(line.value, ())
             ip = line.value if is_ip else None
@@ -336,12 +342,14 @@ class _Reader:
             )
 
     def damaged(self, error: DamagedLine, line: str, number: int) -> None:
-        problem = InputError(self.source.path, error.cause, remedy=error.remedy, line=number)
+        problem = InputError(
+            self.source.path, error.cause, remedy=error.remedy, line=error.line or number
+        )
         if not self.spoiled:
             self.damage.found(problem, samples=int(MARK not in line))
         self.reset()
         # What is left of a damaged stack must not pass for a whole one.
-        self.spoiled = "/" not in syntax.split_dso(line.rstrip())[0]
+        self.spoiled = not syntax.FIRST_BRANCH.search(line) and not line.rstrip().endswith("/")
 
     def refuse_branch_offsets(self, source: int, dso: str) -> None:
         mappings = list(self.tasks.mappings_of(dso))

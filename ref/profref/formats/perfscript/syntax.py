@@ -27,7 +27,9 @@ _ADDRESS_LINE = re.compile(rf"(\s*)(?:0[xX])?({HEX}+)(?:\s+([^\s\d].*))?", re.AS
 
 
 class DamagedLine(Exception):
-    def __init__(self, cause: str, remedy: str = DAMAGE_REMEDY) -> None:
+    def __init__(self, cause: str, remedy: str = DAMAGE_REMEDY, line: int | None = None) -> None:
+        self.line = line
+        """Set if it is not the line being read."""
         self.cause = cause
         self.remedy = remedy
 
@@ -125,6 +127,8 @@ def parse_address_line(line: str) -> AddressLine | None:
         return None  # A word, such as "Bad" or "dd".
     if not padded and rest and len(digits) < 4 and " " in rest and not rest.endswith(")"):
         return None  # A message, such as "5 out of order events".
+    if padded and re.fullmatch(f"{HEX}{{8,}}", rest):
+        return None  # Two addresses.
     maybe_decimal = not padded and not rest and text.lstrip().isdecimal()
     if len(digits) > 64 or (len(digits.lstrip("0")) > 16 and not maybe_decimal):
         raise DamagedLine(f"the number {quote(digits)} is wider than 64 bits")
@@ -133,6 +137,12 @@ def parse_address_line(line: str) -> AddressLine | None:
     return AddressLine(
         digits, int(digits, 16), indent, symbol, dso, spaces, padded, tabbed, maybe_decimal
     )
+
+
+def parse_negative_line(line: str) -> AddressLine | None:
+    """A count that will be refused, or the pid column of an unknown task."""
+    match = re.fullmatch(r"(\s*)(-[0-9]{1,64})(\s*)", line)
+    return match and AddressLine(match[2], -1, match[1], "", "", len(match[3]), False, False, True)
 
 
 def split_dso(text: str) -> tuple[str, str]:

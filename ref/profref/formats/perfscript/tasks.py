@@ -24,6 +24,7 @@ _MMAP = re.compile(
 _COMM = re.compile(rf"(\s+exec)?:\s?(.*):({_ID})/({_ID})")
 _TASK = re.compile(rf"\(({_ID}):({_ID})\):\(({_ID}):{_ID}\)")
 _LOST = re.compile(r":?\s.*?lost(?: samples)?[\s:]+(\d{1,20})")
+_ENDS_IN_FRAME = re.compile(rf"(?:\t|    ) *{HEX}{{4,16}}$")
 _PATTERNS = {
     "MMAP": _MMAP,
     "MMAP2": _MMAP,
@@ -49,7 +50,7 @@ class Tasks:
     def parse(self, line: str, place: int) -> Event | None:
         """The event on a line that holds `MARK`, unless it is of no use to a profile."""
         columns, _, record = line.rstrip().partition(MARK)
-        if MARK in record or FIRST_BRANCH.search(line):
+        if MARK in record or FIRST_BRANCH.search(line) or _ENDS_IN_FRAME.search(record):
             raise DamagedLine(f"the record {quote(MARK + record)} is joined to another line")
         refuse_debris(line)
         name = re.split("[^A-Z_2]", record, maxsplit=1)[0]
