@@ -1,7 +1,7 @@
 """An ELF file: its headers, sections and symbols.
 
-The file is mapped, not read, and its tables are unpacked with `struct` when first needed, so
-opening a large binary costs no more than opening a small one.
+A large file is mapped, not read, and its tables are unpacked with `struct` when first needed, so
+opening it costs no more than opening a small one.
 """
 
 import mmap
@@ -32,6 +32,8 @@ _SHN_XINDEX = 0xFFFF
 _NT_GNU_BUILD_ID = 3
 _ZLIB, _ZSTD = 1, 2
 _ENOUGH_TO_TELL = 1 << 16
+_WORTH_MAPPING = 1 << 23
+"""A mapping keeps its file open, and a binary can have thousands of small `.dwo` files."""
 
 MAX_SECTION_BYTES = 1 << 32
 """The most that one section may decompress to: all that 32-bit DWARF offsets can reach."""
@@ -277,9 +279,9 @@ class Elf(ElfFile):
 def _map(path: Path) -> memoryview:
     try:
         with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_size:
+            if os.fstat(file.fileno()).st_size > _WORTH_MAPPING:
                 return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-            # A pipe, or an empty file. Read on only if it can be a binary.
+            # This may be a pipe or a device: read on only if it can be a binary.
             start = file.read(_ENOUGH_TO_TELL)
             return memoryview(start + file.read() if start.startswith(b"\x7fELF") else start)
     except OSError as error:

@@ -61,6 +61,7 @@ class Functions:
         self._from_symbols = from_symbols
         self._probe_name = probe_name
         self._read_modules: set[Module] = set()
+        self._searches: set[tuple[str, bool]] = set()
         self._subprograms: dict[str, list[Subprogram]] = defaultdict(list)
         self._functions: dict[str, Function | None] = {}
         self._ranges: dict[_Claim, FunctionRange] = {}
@@ -177,13 +178,12 @@ class Functions:
         plain = self._by_stem.get(stem(name), [])
         if name.startswith("_Z"):
             return plain
-        word = re.match(r"~?(\w*)", name)[1]  # type: ignore[index]
-        if word == "operator":
-            needle = "cl" if name.startswith("operator()") else ""
-        else:
-            needle = f"{len(word)}{word}" if word else ""
+        search = _mangled_trace(name), bool(plain)
+        if search in self._searches:
+            return plain
+        self._searches.add(search)
         mangled = self._local_mangled if plain else self._mangled
-        return plain + [symbol for symbol in mangled if needle in symbol.name]
+        return plain + [symbol for symbol in mangled if search[0] in symbol.name]
 
     def _symbol_claim(self, address: int) -> _Claim | None:
         symbol = self._owning_symbol(address)
@@ -230,6 +230,14 @@ class Functions:
     @cached_property
     def _local_mangled(self) -> list[Symbol]:
         return [symbol for symbol in self._mangled if symbol.binding == STB_LOCAL]
+
+
+def _mangled_trace(name: str) -> str:
+    """Text that the mangled form of a plain C++ name must hold; empty if we cannot tell."""
+    if name.startswith("operator()"):
+        return "cl"
+    word = re.split(r"\W", name.removeprefix("~"))[0]
+    return f"{len(word)}{word}" if word not in ("", "operator") else ""
 
 
 def _file_order(subprogram: Subprogram) -> tuple[bool, int, int]:

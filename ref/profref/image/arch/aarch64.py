@@ -32,6 +32,18 @@ _GROUP_MASK, _BRANCH_GROUP = 0x1C000000, 0x14000000
 _BIT_PATTERNS = {"and", "ands", "orr", "eor", "tst", "brk", "svc"}
 """LLVM lists these instructions' immediates in hex, and other numbers in decimal."""
 
+_SVE_AND_SME = {0b0000, 0b0010}
+"""Values of bits 25 to 28."""
+_EXTENSIONS = re.compile(
+    r"(?:ld|st)(?:add|clr|eor|set|[su]m(?:ax|in))|swp|cas|ldap[ru]|stlur|ldlar|stllr"  # atomics
+    r"|(?:pac|aut)(?!i[ab](?:sp|z|1716))|xpac[id]|e?reta|bl?ra|ldra"  # signing, but for its hints
+    r"|(?:ld|st|stz)2?g|addg|subg|subp|cmpp|irg|gmi|(?:ld|st)64b|cpy|set|bc\.|rmif"
+    r"|crc32|aes|sha[125]|sm[34]|eor3|bcax|xar|rax1|sqrdml|(?:[su]|su|us)(?:dot|mmla)"
+    r"|bf(?:dot|m[lm]|cvt)|fcadd|fcmla|fml[as]l|frint(?:32|64)|fjcvtzs"
+)
+_TAKES_HALVES = re.compile(r"f(?!cvt[ln]?2?$)|[su]cvtf")
+_HALF_PRECISION = re.compile(r"\b[248]?h\d*\b")
+
 
 class AArch64:
     name = "aarch64"
@@ -60,6 +72,19 @@ class AArch64:
         if mnemonic not in _BIT_PATTERNS:
             operands = re.sub(r"#(-?0x\w+)", lambda number: f"#{int(number[1], 16)}", operands)
         return f"{mnemonic}\t{operands}".rstrip()
+
+    def needs_extension(self, data: bytes) -> bool:
+        """Whether the instruction is beyond plain Armv8.0, which is all that llvm-profgen decodes.
+
+        The reference decodes it all the same; this explains what llvm-profgen loses.
+        """
+        _, _, mnemonic, operands = next(self._capstone.disasm_lite(data, 0))
+        return bool(
+            (int.from_bytes(data, "little") >> 25 & 15 in _SVE_AND_SME and mnemonic != "udf")
+            or _EXTENSIONS.match(mnemonic)
+            or (_TAKES_HALVES.match(mnemonic) and _HALF_PRECISION.search(operands))
+            or (mnemonic.startswith("pmull") and ".1q" in operands)
+        )
 
 
 def _branch(word: int, address: int) -> Instruction | None:
