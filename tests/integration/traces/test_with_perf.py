@@ -65,6 +65,7 @@ def essence(events):
         "+brstack",
         "ip,dso,brstack",
         "pid,ip,dso,brstack",
+        "pid,tid,ip,dso,brstack",
         "comm,ip,sym,dso,brstack",
         "period,ip,dso,brstack",
         "comm,tid,period,ip,dso,brstack",

@@ -3,9 +3,10 @@
 import gzip
 import os
 import resource
+import shutil
 import signal
 import subprocess
-import sys
+import sysconfig
 import threading
 from contextlib import suppress
 
@@ -33,7 +34,7 @@ every_command = pytest.mark.parametrize("name", COMMANDS)
 
 def command(name, trace, out):
     program, *words = COMMANDS[name]
-    program = os.path.join(os.path.dirname(sys.executable), program)  # noqa: PTH118, PTH120
+    program = shutil.which(program, path=sysconfig.get_path("scripts"))
     return [program, *(word.format(trace=trace, out=out) for word in words)]
 
 
@@ -198,14 +199,13 @@ def one_gigabyte_of_memory():
 
 
 def test_a_stack_of_100000_frames_is_converted(out, tmp_path):
-    text = TRACE.read_text()
-    start = text.index("\n\t") + 1
-    leaf, caller = text[start:].split("\n")[:2]
-    branches = next(line for line in text.split("\n") if line.startswith(" 0x"))
-    (tmp_path / "deep").write_text(f"{text[:start]}{leaf}\n" + f"{caller}\n" * 10**5 + branches)
+    # The second sample is in a recursive function. Repeat its caller.
+    mmap, _, sample = TRACE.read_text().split("\n\n")[:3]
+    leaf, caller, rest = sample.split("\n", 2)
+    (tmp_path / "deep").write_text(f"{mmap}\n{leaf}\n" + f"{caller}\n" * 10**5 + f"{rest}\n")
     words = command("profgen", tmp_path / "deep", out)
     support.run(*words, preexec_fn=one_gigabyte_of_memory, check=True)
-    assert "_start" in out.read_text()
+    assert "fibonacci" in out.read_text()
 
 
 @pytest.mark.parametrize("filling", [b"junk", b"0x1055/0x1040/P/-/-/3/ "])
@@ -213,7 +213,7 @@ def test_a_line_of_a_gigabyte_is_refused(out, filling):
     reader, writer = os.pipe()
 
     def feed():
-        with suppress(BrokenPipeError), open(writer, "wb") as pipe:
+        with suppress(BrokenPipeError), os.fdopen(writer, "wb") as pipe:
             for _ in range(1024):
                 pipe.write(filling * (2**20 // len(filling)))
 

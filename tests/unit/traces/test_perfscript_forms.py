@@ -243,6 +243,7 @@ def test_a_stack_without_branches_does_not_join_the_next(load):
         ("p    42 cycles: ", 42, "cycles"),
         ("cc1    42/43     1.000003:       1000 cycles:u: ", 42, "cycles:u"),
         ("cc1 ", None, ""),
+        ("    7/8     ", 7, ""),
         ("   42 ", 42, ""),
         ("123456 ", None, ""),
         ("      1000 ", None, ""),

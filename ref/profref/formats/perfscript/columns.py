@@ -19,7 +19,8 @@ from profref.model.trace import BranchRecord
 _PERIOD_WIDTH = 10
 _WORD = re.compile(
     r"\s*(?:(?P<ids>-?\d{1,10}/-?\d{1,10})|(?P<clock>\[\d+\]|\d+\.\d+:)"
-    rf"|(?P<number>\d{HEX}*|{HEX}{{6,}})|(?P<event>\S*[^\s:]:)|(?P<text>\S+))(?!\S)",
+    rf"|(?P<number>\d{HEX}*|{HEX}{{6,}}|(?<=\s{{11}}){HEX}+)"
+    r"|(?P<event>\S*[^\s:]:)|(?P<text>\S+))(?!\S)",
     re.ASCII,
 )
 _MOST_WORDS = 64

@@ -27,7 +27,7 @@ from profref.formats.source import Source, quote
 from profref.model.trace import BranchRecord, Event, Sample
 
 _COMMENT = re.compile(r"\s*(?://|;|#(?!\S+ .*\d\.\d{6,9}: ))")  # A comm may start with `#`.
-_GARBLED_ADDRESS = re.compile(r"(?:\t\s*|\s{4,})(?=\S*\d)[^\s:\[]+|\t\s*\w+\s+[0-9a-fA-F]{4,}")
+_GARBLED_ADDRESS = re.compile(r"(?:\t\s*|\s{4,})(?=\S*\d)[^\s:\[/]+|\t\s*\w+\s+[0-9a-fA-F]{4,}")
 _SHORT = 256
 """A line this short is worth remembering."""
 _NO_COLUMNS = Columns()
@@ -51,7 +51,7 @@ class _Reader:
         self.ready: list[Event] = []
 
         self.double_spaced = False
-        self.has_stacks = False
+        self.has_stacks = self.has_branches = False
         self.last_located = -1
         """The line of the last branches that came with an ip or a stack."""
 
@@ -131,13 +131,13 @@ class _Reader:
             raise DamagedLine(f"expected an address in hexadecimal, found {quote(line.strip())}")
         columns = parse_columns(line, self.tasks)
         if columns.from_perf and columns.ip is not None:
-            if self.last_located > 0 and not self.source.ends_in_newline:
+            if self.has_branches and not self.source.ends_in_newline:
                 raise DamagedLine("the trace ends inside a sample")
-            self.add_flat(columns, (), number)
+            self.add_flat(columns, (), number, indented=line[0].isspace())
         elif in_stack and not columns.from_perf:
             self.account.tallies["skipped-lines"] += 1  # A source line, or a message.
         else:
-            if not self.run_is_count():
+            if not self.run_is_count(above_indented=columns.from_perf and line[0].isspace()):
                 self.end_run()
             self.drop_header()
             self.header = number, line
@@ -177,13 +177,14 @@ class _Reader:
         else:
             dso = ""
         branches = self.branches.parse(text, finished=self.source.ends_in_newline)
+        self.has_branches = True
         if dso:
             self.refuse_branch_offsets(branches[0].source, dso)
         if "\t" in text and "\t" in text.rstrip():
             Form.TABS_BETWEEN_BRANCHES.note(self.account)
         if before and not before.isspace():
             columns = self.known_columns.get(before) or self.new_columns(before, branches)
-            self.add_flat(columns, branches, number)
+            self.add_flat(columns, branches, number, indented=before[0].isspace())
             return
         if self.gap > 1 + self.double_spaced and not self.run_is_count():
             self.end_run()
@@ -194,7 +195,7 @@ class _Reader:
         else:
             if number == self.last_located + 1:
                 self.warn_of_wrapping(number)
-            self.add_flat(_NO_COLUMNS, branches, number)
+            self.add_flat(_NO_COLUMNS, branches, number, indented=False)
 
     def new_columns(self, text: str, branches: Sequence[BranchRecord]) -> Columns:
         syntax.refuse_debris(text)
@@ -211,12 +212,14 @@ class _Reader:
             self.known_columns[text] = columns
         return columns
 
-    def add_flat(self, columns: Columns, branches: tuple[BranchRecord, ...], number: int) -> None:
+    def add_flat(
+        self, columns: Columns, branches: tuple[BranchRecord, ...], number: int, *, indented: bool
+    ) -> None:
         weight = 1
         if self.run or self.header or self.spoiled:
             if self.run and self.run[-1].tabbed and not self.gap:
                 raise DamagedLine("a call stack is not followed by its line of branches")
-            if self.run and self.is_count_of_flat(self.run[-1], branches):
+            if self.run and self.is_count_of_flat(self.run[-1], branches, indented):
                 weight = self.count(self.run.pop(), self.run_end, number)
             if self.run and not self.gap and branches and self.last_located < 0:
                 Form.LONE_ADDRESS_FIRST.note(self.account)
@@ -226,11 +229,13 @@ class _Reader:
             self.last_located = number
         self.ready.append(Sample(branches, (), ip, pid, weight, data_address, event, number))
 
-    def is_count_of_flat(self, line: AddressLine, branches: Sequence[BranchRecord]) -> bool:
+    def is_count_of_flat(
+        self, line: AddressLine, branches: Sequence[BranchRecord], above_indented: bool
+    ) -> bool:
         """The other readings are the ip, pid or period of a sample with no branches."""
         if not line.maybe_decimal or self.is_id(line) or (line.indent and line.trailing_spaces):
             return False
-        return not self.tasks.is_code(line.value, branches)
+        return (above_indented and not line.indent) or not self.tasks.is_code(line.value, branches)
 
     def add_stack(self, branches: tuple[BranchRecord, ...], indent: str, number: int) -> None:
         frames, weight = self.run, 1
@@ -285,8 +290,8 @@ class _Reader:
                 form.note(self.account)
         return count
 
-    def run_is_count(self) -> bool:
-        return len(self.run) == 1 and self.is_count_of_flat(self.run[0], ())
+    def run_is_count(self, *, above_indented: bool = False) -> bool:
+        return len(self.run) == 1 and self.is_count_of_flat(self.run[0], (), above_indented)
 
     def run_is_stack(self) -> bool:
         return self.run[-1].tabbed or (self.has_stacks and not self.run[-1].padded)
@@ -328,11 +333,11 @@ class _Reader:
         if self.run and not self.spoiled and not self.gap:
             if self.run_is_stack() or self.has_stacks:
                 raise DamagedLine("the trace ends after a call stack, before its branches")
-            if not finished or (self.last_located > 0 and self.run_is_count()):
+            if self.has_branches and (not finished or self.run_is_count()):
                 raise DamagedLine("the trace ends inside a sample")
         if self.header and self.header[0] == number and not finished:
-            last_word = self.header[1].split()[-1]
-            if MARK.startswith(last_word) or parse_columns(self.header[1], self.tasks).from_perf:
+            # Every record has a digit, and few messages do.
+            if MARK.startswith(self.header[1].split()[-1]) or re.search("[0-9]", self.header[1]):
                 raise DamagedLine("the trace ends inside a record")
         self.end_run()
         if not finished:

@@ -26,7 +26,7 @@ def _branch(branch: BranchRecord) -> str:
 
 def _sample(sample: Sample, branches: str, pids: bool) -> str:
     count = f"{sample.weight}\n" if sample.weight != 1 else ""
-    pid = f"{sample.pid:>5}/{sample.pid:<5} " if pids and sample.pid is not None else ""
+    pid = f" {sample.pid:>5}/{sample.pid:<5} " if pids and sample.pid is not None else ""
     if sample.stack:
         frames = "".join([f"\t{address:16x}\n" for address in sample.stack])
         # llvm-profgen takes a count only from the line just above the frames.
