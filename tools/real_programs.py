@@ -141,7 +141,8 @@ def build(program: Program, work: Path) -> Path:
 def record(program: Program, work: Path, *, period: int, scale: float) -> None:
     """One run gives both traces."""
     workload, binary = program.workload, build(program, work)
-    command = [binary, *workload.inputs, str(max(round(workload.rounds * scale), 1))]
+    rounds = max(round(workload.rounds * scale), 1)
+    command = [str(word) for word in (binary, *workload.inputs, rounds)]
     outputs = [f(work, stacks) for f in (program.trace, program.truth) for stacks in (False, True)]
     recorder = sorted(Path(truth.__file__).parent.glob("*.py"))
     stamp = work / f".{program.name}.recorded"
@@ -184,7 +185,9 @@ def prove(program: Program, work: Path, stacks: bool) -> bool:
     relations = oracle.judge_reference_profgen(true, image, trace)
     if not stacks:
         relations += oracle.judge_reference_perf2bolt(true, image, trace)
-        relations.append(judge_symbolization(image, true.instruction_counts()))
+        # binutils 2.40 misses the inlined calls whose ranges clang's DWARF 5 gives by index.
+        addr2line = "llvm-addr2line-22" if "clang" in program.compiler else "addr2line"
+        relations.append(judge_symbolization(image, true.instruction_counts(), addr2line))
     for relation in relations:
         print(f"{program.name:24} {'stacks' if stacks else 'flat':14} {relation}", flush=True)
         for violation in relation.violations[:5]:

@@ -110,6 +110,7 @@ def _counters(reference: ProfgenReference, outcome: Outcome, settings: Settings)
     case = replace(reference.case, flags=(*kept, *COUNTER_FLAGS, "--format=text"))
     whole = ProfgenReference(case, reference.llvm_version, reference.dialect)
     whole.image = reference.image
+    counters: object
     if outcome.tool is None:
         counters = whole.compute(Stage.COUNTERS)
     else:

@@ -89,12 +89,19 @@ class Process:
             self._directory /= arguments.strip('"')
         elif name == "mmap" and "PROT_EXEC" in arguments:
             _, size, rights, _, descriptor, file_offset = arguments.split(",")
-            protection = "rwxp" if "PROT_WRITE" in rights else "r-xp"
             path = self._path(self._files.get(int(descriptor)))
             length = _whole_pages(int(size, 0))
             self.mappings.append(
-                Mapping(time, result, length, int(file_offset, 0), protection, path)
+                Mapping(time, result, length, int(file_offset, 0), _protection(rights), path)
             )
+        elif name == "mprotect" and "PROT_EXEC" in arguments:
+            start, size, rights = arguments.split(",")
+            self._make_executable(int(start, 0), _whole_pages(int(size, 0)), rights, time)
+
+    def _make_executable(self, start: int, size: int, rights: str, time: int) -> None:
+        """Pages that never held a file's code are taken to be a JIT compiler's."""
+        if not any(0 <= start - each.start < each.size for each in self.mappings):
+            self.mappings.append(Mapping(time, start, size, 0, _protection(rights), "//anon"))
 
     def _path(self, name: str | None) -> str:
         """As the kernel would print it. Like qemu, look in the sysroot first."""
@@ -103,6 +110,10 @@ class Process:
         if self._root and name.startswith("/") and (self._root / name[1:]).exists():
             return str((self._root / name[1:]).resolve())
         return str((self._directory / name).resolve())
+
+
+def _protection(rights: str) -> str:
+    return "rwxp" if "PROT_WRITE" in rights else "r-xp"
 
 
 def _whole_pages(size: int) -> int:

@@ -5,12 +5,15 @@ The log has no register values, so which frames follows from the code: see `_Rep
 Every return is checked against the stack, and a run that does not fit one stack is refused.
 """
 
+import struct
 from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
+
+from elftools.common.exceptions import ELFError
 
 from profaudit.truth.arch import Effect, Flow, Instruction
 from profaudit.truth.errors import UnrecordableError
@@ -163,7 +166,13 @@ class _Replay:
         if mapping is None or not Path(mapping.path).is_file():
             return None
         shift = mapping.start - mapping.file_offset
-        pad = self._pads(Path(mapping.path)).of_call(call.end - 1 - shift)
+        try:
+            pad = self._pads(Path(mapping.path)).of_call(call.end - 1 - shift)
+        except (OSError, ELFError, LookupError, ValueError, struct.error) as error:
+            raise UnrecordableError(
+                f"{mapping.path}: cannot read its exception tables ({error})",
+                remedy="record without --stacks and --truth",
+            ) from error
         return None if pad is None else pad + shift
 
     def _last_frame_effect(self, step: Step) -> Effect | None:

@@ -1,9 +1,10 @@
-// Does the one thing that its argument names.
+// Does what its argument names. `dlopen` also runs code that it has copied.
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -43,6 +44,10 @@ int main(int argc, char **argv) {
     makecontext(&inner, coroutine, 0);
     swapcontext(&outer, &inner);
   } else if (!strcmp(deed, "dlopen")) {
+    void *page = mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    memcpy(page, (void *)nothing, 32);
+    mprotect(page, 4096, PROT_READ | PROT_EXEC);
+    ((void (*)(int))page)(0);
     printf("%p\n", dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt"));
   } else {
     return 7;

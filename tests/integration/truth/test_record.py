@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -100,7 +101,7 @@ def test_every_address_is_mapped_before_it_is_sampled(architecture):
         else:
             for address in re.findall(r"0x\w+", line):
                 assert any(int(address, 16) in pages for pages in mapped.values())
-    assert list(mapped) == ["misbehave", "ld", "libc", "libm"]
+    assert list(mapped) == ["misbehave", "ld", "libc", "anon", "libm"]
     assert int(output, 16) in mapped["libm"]
 
 
@@ -110,7 +111,9 @@ def test_a_mapping_leads_to_the_bytes_that_ran():
     execution, _ = recorded(compiled("truth/misbehave.c", "x86_64", "-O1"), "dlopen")
     for step in execution.steps[::20]:
         mapping = execution.mapping_at(step.start, len(execution.history))
-        with open(mapping.path, "rb") as file:  # noqa: PTH123
+        if mapping.path == "//anon":
+            continue
+        with Path(mapping.path).open("rb") as file:
             file.seek(step.start - mapping.start + mapping.file_offset)
             code = file.read(step.instructions[-1].end - step.start)
         assert tuple(decode(code, step.start)) == step.instructions
