@@ -96,10 +96,13 @@ class Code:
     def sweep(self, section: Section, start: int, end: int) -> Iterator[Instruction]:
         """All that starts in `start..end`, valid or not. The last may run past `end`."""
         size = end - start + self.architecture.longest_instruction
-        data = bytes(self._elf.contents(section)[start - section.address :][:size])
+        data = self.bytes_at(section, start, size)
         return takewhile(lambda i: i.address < end, self.architecture.decode(data, start))
 
-    def swept_symbols(self, section: Section) -> list[int]:
+    def bytes_at(self, section: Section, address: int, size: int) -> bytes:
+        return bytes(self._elf.contents(section)[address - section.address :][:size])
+
+    def _swept_symbols(self, section: Section) -> list[int]:
         """The addresses in a section at which a sweep starts."""
         twin = (
             section if self._symbol_file is self._elf else self._symbol_file.section(section.name)
@@ -125,7 +128,7 @@ class Code:
     def _stretches(self) -> list[tuple[int, int, Section]]:
         stretches = []
         for section in self.sections:
-            starts = self.swept_symbols(section)
+            starts = self._swept_symbols(section)
             ends = [*starts[1:], section.end]
             stretches += [(start, end, section) for start, end in zip(starts, ends, strict=False)]
         return sorted(stretches)

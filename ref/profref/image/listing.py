@@ -46,7 +46,7 @@ def disassembly(
             if not functions or name in functions:
                 yield f"<{name}>:"
                 for instruction in image.code.sweep(section, start, end):
-                    yield from style.lines(instruction)
+                    yield from style.lines(section, instruction)
                 yield ""
 
 
@@ -77,11 +77,11 @@ class _Style:
     def name(self, name: str) -> str:
         return canonical_name(name) if self.canonical_names else name
 
-    def lines(self, instruction: Instruction) -> Iterator[str]:
+    def lines(self, section: Section, instruction: Instruction) -> Iterator[str]:
         address, text = instruction.address, "\t<unknown>"
         yield from map(_probe_line, self.table.at(address))
         if instruction.kind is not Kind.INVALID:
-            data = self.image.elf.read(address, instruction.size)
+            data = self.image.code.bytes_at(section, address, instruction.size)
             architecture = self.image.code.architecture
             text = "\t" + architecture.text(data, address, intel_syntax=self.intel_syntax)
         if self.source_locations:

@@ -54,10 +54,14 @@ def test_only_the_sampled_functions_have_probes(name):
 
 def test_trees_follow_the_inlining():
     image = open_image("probe22")
-    twin = next(f for f in image.functions.all() if f.name.startswith("twin"))
+    twin = next(f for f in image.functions.all() if "twin" in f.name)
     (tree,) = image.probes.trees(twin)
-    names = [(node.name.split(".")[0], node.parent is tree) for node in tree.walk()]
-    assert names == [("twin", False), ("outer", True), ("inner", False), ("inner", False)]
+    (outer,) = tree.children
+    assert "outer" in outer.name
+    assert [("inner" in n.name, n.parent, n.children) for n in outer.children] == [
+        (True, outer, [])
+    ] * 2
+    assert len({node.call_site for node in outer.children}) == 2
 
 
 def test_an_outlined_function_is_named_after_its_symbol():
