@@ -48,7 +48,6 @@ def check(
     The result is true if the command would exit 0. Where it would exit 2, this raises.
     """
     from profaudit.check import audit
-    from profaudit.check.allow import read_allow_list
     from profaudit.check.case import Case, Settings
     from profaudit.check.spool import spooled, with_given_names
 
@@ -56,7 +55,11 @@ def check(
         raise UsageError("nothing, or too much, to check", remedy="give a profile or a tool")
     if isinstance(flags, str) or isinstance(allow, str):
         raise TypeError("`flags` and `allow` are lists of strings, not strings")
-    allowed = frozenset(allow) | (read_allow_list(Path(allow_file)) if allow_file else frozenset())
+    allowed = frozenset(allow)
+    if allow_file:
+        from profaudit.check.allow import read_allow_list
+
+        allowed |= read_allow_list(Path(allow_file))
     settings = Settings(
         llvm_version,
         allowed,

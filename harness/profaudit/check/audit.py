@@ -144,6 +144,9 @@ def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
         runs |= run_stages(tool, reference, reference.tool_stages[:-1], settings)
     outcome = Outcome(tool.name, runs, tool)
     judgement = _judge(reference, outcome, ["--tool", tool.name], settings)
+    if tool.is_reference:
+        text = "the tool is the reference itself, so their agreement proves little"
+        judgement = _noted(judgement, Notice("self-check", text))
     return Side(reference, outcome, _with_version_note(judgement, version))
 
 

@@ -52,11 +52,10 @@ def _shared_table(output: Output, profile: Profile, other: Output, theirs: Profi
     rename = unhasher(theirs) if profile.hashed_names else str
     if output.format is not other.format:
         if ProfileFormat.EXTENSIBLE in (output.format, other.format):
-            # Only the binary file knows whether the pre-inliner ran, which decides what it keeps.
+            # Text need not show that the pre-inliner ran, which decides what extbinary keeps.
             binary = profile if output.format is ProfileFormat.EXTENSIBLE else theirs
-            profile = as_kept(
-                replace(profile, preinlined=binary.preinlined), ProfileFormat.EXTENSIBLE
-            )
+            preinlined = profile.preinlined or binary.preinlined
+            profile = as_kept(replace(profile, preinlined=preinlined), ProfileFormat.EXTENSIBLE)
         profile = as_kept(profile, ProfileFormat.TEXT)
     if (output.format, profile.hashed_names) != (other.format, theirs.hashed_names):
         profile = replace(profile, hashed_names=False)

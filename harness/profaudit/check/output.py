@@ -19,6 +19,13 @@ SAMPLE_PROFILES = frozenset({FileKind.TEXT_PROFILE, FileKind.BINARY_PROFILE})
 BOLT_PROFILES = frozenset({FileKind.FDATA, FileKind.YAML})
 PROFILES = SAMPLE_PROFILES | BOLT_PROFILES | {FileKind.COUNTERS}
 
+_FAULTS = {
+    # The compiler takes its hot and cold thresholds from the summary, not from the counts.
+    "wrong-summary": "a summary that does not fit the counts",
+    "wrong-percentage": "a percentage that does not fit the numbers",
+}
+"""By notice: how an output can contradict itself. The right one never does."""
+
 Value = Profile | CounterProfile | Fdata | BlockProfile | Statistics
 
 
@@ -38,9 +45,9 @@ class Output:
         self, rename: Rename = str, function_at: Callable[[int], str] = lambda _: ""
     ) -> Table:
         table = _value_table(self.value, rename, function_at)
-        if any(notice.code == "wrong-summary" for notice in self.notices):
-            # The compiler takes its hot and cold thresholds from the summary, not the counts.
-            table[property_entry("summary that does not match the counts")] = 1
+        for notice in self.notices:
+            if fault := _FAULTS.get(notice.code):
+                table[property_entry(fault)] = 1
         return table
 
 

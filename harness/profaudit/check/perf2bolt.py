@@ -14,9 +14,9 @@ from profaudit.compare.comparison import Comparison
 from profaudit.compare.table import Entry, Table
 from profaudit.tools import Tool, ToolKind
 from profref.bolt import pipeline
-from profref.bolt.statistics import parse_statistics
+from profref.bolt.statistics import parse_statistics, statistics_line
 from profref.cli.perf2bolt_flags import FLAGS, parse_options
-from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.diagnostics import Diagnostics, Notice
 from profref.dialect import Dialect
 from profref.formats.detect import FileKind, detect
 from profref.model.fdata import Aggregate, BlockProfile, Statistics
@@ -39,10 +39,8 @@ class Perf2boltReference(Reference):
         require_same_file("--binary", options.binary, case.binary)
         require_same_file("--trace", options.perfdata, case.trace)
         if options.save_profile:
-            raise UnsupportedError(
-                "-w writes a second profile, and a check judges one",
-                remedy="leave out -w; check the YAML with --profile or --profile-format=yaml",
-            )
+            text = "the YAML that -w writes was not checked; give it as --profile"
+            self.diagnostics.warn("yaml-not-checked", text)
         preaggregated = options.preaggregated or detect(case.trace) is FileKind.PREAGGREGATED
         self.case = replace(case, salvage=case.salvage or options.salvage)
         self.options = replace(options, preaggregated=preaggregated, salvage=self.case.salvage)
@@ -119,12 +117,13 @@ class Perf2boltReference(Reference):
 
     def tool_arguments(self, tool: Tool, stage: Stage, trace: Path, out: Path) -> list[str]:
         flags = self.flags_without(
-            "perfdata", "o", "pa", *(() if tool.is_reference else _OURS_ONLY)
+            "perfdata", "o", "w", "pa", *(() if tool.is_reference else _OURS_ONLY)
         )
         return [
             str(self.case.binary),
             *(["--pa"] if self.options.preaggregated else []),
             *("-p", str(trace), "-o", str(out)),
+            *(["-w", f"{out}.yaml"] if self.options.save_profile else []),
             *(flag for flag in flags if Path(flag) != self.options.binary),
             *(["--salvage"] if self.case.salvage and tool.is_reference else []),
         ]
@@ -133,8 +132,11 @@ class Perf2boltReference(Reference):
         if Stage.STATISTICS not in self.stages:
             return {}
         statistics = parse_statistics(log)
-        run = Run(Output(statistics)) if statistics else Run(skipped="the tool printed none")
-        return {Stage.STATISTICS: run}
+        if statistics is None:
+            return {Stage.STATISTICS: Run(skipped="the tool printed none")}
+        line = statistics_line(statistics)
+        notices = () if line in log else (Notice("wrong-percentage", f"expected {line}"),)
+        return {Stage.STATISTICS: Run(Output(statistics, notices=notices))}
 
     def read_output(self, stage: Stage, path: Path) -> Output:
         return read_output(path, BOLT_PROFILES, "fdata or YAML")

@@ -2,18 +2,19 @@
 
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
-from itertools import chain, combinations, islice
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
 from profaudit.check.case import Case
+from profaudit.check.hash_order import Choice, best_choice
 from profaudit.check.output import SAMPLE_PROFILES, Output, Value, read_output
 from profaudit.check.reference import Outcome, Reference, require_same_file
 from profaudit.check.result import Stage, Unverified, Witness
 from profaudit.compare.comparison import Comparison
 from profaudit.compare.sample_profile import unhasher
 from profaudit.compare.table import Entry, Table
+from profaudit.report.wording import counted
 from profaudit.tools import Tool, ToolKind
 from profref.cli.profgen_flags import FLAGS, RAW_PROFILE_FLAGS, parse_options
 from profref.diagnostics import Diagnostics, Notice, UsageError
@@ -24,7 +25,7 @@ from profref.formats.profile import ProfileFormat, as_kept, read_profile
 from profref.image.binary import Image
 from profref.image.functions import Function
 from profref.model.counters import EXTERNAL, CounterProfile
-from profref.model.profile import Attribute, Context, Profile
+from profref.model.profile import Profile
 from profref.profgen import pipeline
 from profref.profgen.options import Options
 
@@ -36,7 +37,6 @@ OLDEST_FINAL = 19
 _INPUT_FLAGS = ("perfscript", "perfdata", "unsymbolized-profile", "llvm-sample-profile")
 _COUNTER_FLAGS = ("skip-symbolization", "use-offset", "use-first-loadable-segment-as-base")
 _FORMAT_FLAGS = ("format", "use-md5", "populate-profile-symbol-list")
-_HASH_ORDERS_TRIED = 16
 
 
 class ProfgenReference(Reference):
@@ -134,8 +134,8 @@ class ProfgenReference(Reference):
         assert self.counters
         if self.counters.context_sensitive and self.image.probes:
             return f"LLVM {self.llvm_version} names the contexts of probes in another way"
-        counted = self.counters.contexts.values()
-        if any(source == EXTERNAL for each in counted for source, _ in each.branches):
+        contexts = self.counters.contexts.values()
+        if any(source == EXTERNAL for each in contexts for source, _ in each.branches):
             return f"LLVM {self.llvm_version} has other rules for branches that leave the binary"
         return ""
 
@@ -176,26 +176,32 @@ class ProfgenReference(Reference):
         return part.function.name if part else ""
 
     def settled(self, outcome: Outcome) -> Self:
-        """A context that ran both inlined and out of line is marked as whichever of the two
-        LLVM's hash table yields first. Any choice is right, if all else follows from it."""
         counters = self.counters
-        either = sorted(counters.inlined & counters.called) if counters else []
+        if not counters or not (ties := sorted(counters.inlined & counters.called)):
+            return self
         outputs = {
             stage: run.output
             for stage, run in outcome.runs.items()
             if run.output and stage is not Stage.COUNTERS and not self.why_not_judged(stage)
         }
-        if not counters or not either:
-            return self
-        for unmarked in _hash_order_choices(either, list(outputs.values())):
+
+        @lru_cache(maxsize=1)
+        def choosing(unmarked: Choice) -> Self:
+            if not unmarked:
+                return self
             other = self.altered(counters=replace(counters, inlined=counters.inlined - unmarked))
-            candidate = other if unmarked else self
-            if not any(candidate.compare(*each).differing for each in outputs.items()):
-                if unmarked:
-                    text = f"{len(unmarked)} contexts are marked as LLVM's hash order may mark them"
-                    other.diagnostics.warnings.append(Notice("hash-order", text))
-                return candidate
-        return self
+            text = (
+                f"LLVM's hash order decides whether {counted(len(unmarked), 'context')} that ran "
+                "both inlined and out of line count as inlined; the tool's choice is accepted"
+            )
+            other.diagnostics.warnings.append(Notice("hash-order", text))
+            return other
+
+        def distance(choice: Choice) -> int:
+            return sum(choosing(choice).compare(*each).differing for each in outputs.items())
+
+        values = (outputs[stage].value for stage in Stage if stage in outputs)
+        return choosing(best_choice(ties, (v for v in values if isinstance(v, Profile)), distance))
 
     def unverified(self, output: Output | None) -> tuple[tuple[Unverified, ...], float]:
         """Code whose `.dwo` file is missing has no lines, for the tool or for the reference."""
@@ -203,8 +209,8 @@ class ProfgenReference(Reference):
         if not is_missing or not self.counters or self.product is Stage.COUNTERS:
             return super().unverified(output)
         weights: Counter[tuple[str, str | None]] = Counter()
-        for counted in self.counters.contexts.values():
-            for (first, _), count in counted.ranges.items():
+        for each in self.counters.contexts.values():
+            for (first, _), count in each.ranges.items():
                 weights[self._symbol_at(first), self._missing_file_at(first)] += count
         found = tuple(
             Unverified(function, f"its debug info is in {file}, which is missing", weight)
@@ -294,19 +300,3 @@ def _first_undecodable(function: Function | None, image: Image) -> int | None:
             if address < end and not image.code.at(address) and image.code.undecodable(address):
                 return address
     return None
-
-
-def _hash_order_choices(either: list[Context], outputs: list[Output]) -> list[set[Context]]:
-    """Which contexts to leave unmarked. A profile with contexts shows it; else try the fewest."""
-    shown = [
-        {key for key in either if _is_unmarked(output.value, key)}
-        for output in reversed(outputs)
-        if isinstance(output.value, Profile) and output.value.context_sensitive
-    ]
-    subsets = chain.from_iterable(combinations(either, size) for size in range(len(either) + 1))
-    return shown or [*map(set, islice(subsets, _HASH_ORDERS_TRIED)), set(either)]
-
-
-def _is_unmarked(profile: Profile, key: Context) -> bool:
-    function = profile.functions.get(key)
-    return function is not None and Attribute.WAS_INLINED not in function.attributes

@@ -6,7 +6,7 @@ from typing import Any
 
 from profaudit.check.result import CheckResult, DiffResult
 from profaudit.report.codec import from_data, to_data
-from profaudit.report.wording import readable
+from profaudit.report.wording import demangled
 from profref.diagnostics import ProfrefError
 
 VERSION = 1
@@ -27,7 +27,7 @@ def to_document(result: CheckResult | DiffResult) -> dict[str, Any]:
         "exit_status": result.exit_status,
         "summary": result.summary,
         **data,
-        "demangled": {n: readable(n) for n in sorted(set(_functions(data))) if readable(n) != n},
+        "demangled": {n: demangled(n) for n in sorted(set(_functions(data))) if demangled(n) != n},
     }
 
 

@@ -9,7 +9,8 @@ from profaudit.compare.table import Entry, Kind
 from profaudit.compare.thresholds import Measure, Measurement
 
 _MANGLED = re.compile(r"(?<![\w$])_[ZR][\w$]+")
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+_LONGEST_NAME = 100
 
 _NOUNS = {
     Kind.TOTAL: "total",
@@ -23,8 +24,35 @@ _NOUNS = {
 
 
 def readable(text: str) -> str:
-    """Demangle every C++ or Rust name in `text`, and keep suffixes such as `.cold`."""
+    """Demangle every C++ or Rust name in `text`, and shorten those that no one could read."""
+    text = _MANGLED.sub(lambda match: _shortened(_demangle(match[0])), text)
+    return re.sub(r"(\.__uniq\.\d{4})\d+", r"\1...", text)
+
+
+def demangled(text: str) -> str:
+    """In full. Suffixes such as `.cold` stay as they are."""
     return _MANGLED.sub(lambda match: _demangle(match[0]), text)
+
+
+@cache
+def _shortened(name: str) -> str:
+    """Leave out template arguments, and if that is not enough, parameters."""
+    for opening, closing in "<>", "()":
+        if len(name) > _LONGEST_NAME:
+            name = _elided(name, opening, closing)
+    return name
+
+
+def _elided(name: str, opening: str, closing: str) -> str:
+    kept, depth = [], 0
+    for token in re.findall(r"operator(?:<=>|[<>]{1,2}=?|->\*?|\(\))|->|\(\)|.", name):
+        if token == closing:
+            depth -= 1
+        if not depth:
+            kept.append(f"{opening}..." if token == opening else token)
+        if token == opening:
+            depth += 1
+    return name if depth else "".join(kept)
 
 
 @cache
@@ -46,7 +74,7 @@ def printable(text: str) -> str:
             code -= 0xDC00
         return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
-    return _UNPRINTABLE.sub(escape, text)
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, escape, text)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

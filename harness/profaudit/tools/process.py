@@ -1,5 +1,6 @@
 """Run a program so that it ends in time, and nothing that it started outlives it."""
 
+import io
 import os
 import selectors
 import shlex
@@ -133,16 +134,23 @@ def _family(leader: int) -> set[int]:
     """The members of the leader's session and all their descendants. Empty without /proc."""
     parents: dict[int, int] = {}
     family: set[int] = set()
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError, ValueError):
-            _state, parent, _group, session, *_ = stat.read_bytes().rpartition(b")")[2].split()
-            pid = int(stat.parent.name)
+    for pid in _all_pids():
+        with suppress(OSError, ValueError), io.FileIO(f"/proc/{pid}/stat") as stat:
+            _state, parent, _group, session, *_ = stat.read().rpartition(b")")[2].split()
             parents[pid] = int(parent)
             if int(session) == leader:
                 family.add(pid)
     while children := {pid for pid, parent in parents.items() if parent in family} - family:
         family |= children
     return family
+
+
+def _all_pids() -> list[int]:
+    try:
+        with os.scandir("/proc") as entries:
+            return [int(entry.name) for entry in entries if entry.name.isdigit()]
+    except OSError:
+        return []
 
 
 @contextmanager

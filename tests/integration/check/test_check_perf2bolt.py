@@ -57,7 +57,13 @@ def test_spoiled_fdata(tmp_path, case, edit):
 
 @pytest.mark.parametrize(
     ("edit", "status"),
-    [("", 0), ("s/ out of /1 out of /", 1), ("s/out of /&1/", 1), ("/out of/d", 3)],
+    [
+        ("", 0),
+        ("s/ out of /1 out of /", 1),
+        ("s/out of /&1/", 1),
+        ("s/%) have/1&/", 1),
+        ("/out of/d", 3),
+    ],
 )
 def test_the_statistics_line(tmp_path, case, edit, status):
     tool = script(tmp_path / "tool", f"""{llvm(22).path} "$@" | sed '{edit}'""")
@@ -72,6 +78,12 @@ def test_yaml_counts(tmp_path, case):
     assert api.check(*case, profile=right)
     assert api.check(*case, profile=wrong).exit_status == 1
     assert api.diff(right, right) and api.diff(right, wrong).comparison.differing == 1
+
+
+def test_output_files_in_flags_are_left_alone(tmp_path, case):
+    flags = [str(case[0]), "-p", str(case[1]), "-o", f"{tmp_path}/a", "-w", f"{tmp_path}/b"]
+    assert api.check(*case, tool=llvm(22), flags=flags)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_function_beyond_the_reference_is_not_blamed_on_the_tool(tmp_path, case, monkeypatch):

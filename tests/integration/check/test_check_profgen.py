@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -11,13 +12,14 @@ from profaudit import api
 from profaudit.api import Verdict
 from profaudit.check.result import ChangeKind, Stage, State
 from profaudit.tools import identify
+from profref.profgen import pipeline
 from support import INPUTS, require, run
 from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
 
 TEXT = ["--format=text"]
 PIE = BASIC / "line-pie", BASIC / "line-pie.perfscript"
 CALLS = INPUTS / "profgen/calls", INPUTS / "profgen/calls.perfscript"
-CALLS_STACKS = CALLS[0], INPUTS / "profgen/calls.stacks.perfscript"
+OLD_PROBES = INPUTS / "profgen/calls-probe-13", INPUTS / "profgen/calls-probe-13.stacks.perfscript"
 NO_DWARF = INPUTS / "profgen/calls-probe-nodebug", INPUTS / "profgen/calls-probe-nodebug.perfscript"
 
 
@@ -132,15 +134,36 @@ def test_final_only_runs_a_sound_tool_once():
         (14, LINE, {"counters": "agree", "final": "not judged"}, 3),
         (
             13,
-            CALLS_STACKS,
+            OLD_PROBES,
             {"counters": "not judged", "raw": "not judged", "final": "not judged"},
             3,
         ),
     ],
 )
 def test_old_versions_are_judged_where_that_is_sound(version, case, expected, status):
-    result = api.check(*case, tool=llvm(version))
+    result = api.check(*case, tool=llvm(version), flags=TEXT)
     assert (states(result), result.exit_status) == (expected, status)
+
+
+@pytest.mark.parametrize("mode", ["tool", "profile"])
+def test_only_a_tie_leaves_the_inlined_mark_to_hash_order(tmp_path, monkeypatch, mode):
+    """Have the reference mark three contexts that LLVM does not, as ties and then not."""
+    subject = {"tool": llvm(22), "profile": convert(LINE_STACKS, tmp_path / "made")}[mode]
+    count = pipeline.count
+
+    def check(tied):
+        def counting(*arguments):
+            counters = count(*arguments)
+            marked = {*sorted(counters.called)[1:4]}
+            called = counters.called if tied else counters.called - marked
+            return replace(counters, inlined=counters.inlined | marked, called=called)
+
+        monkeypatch.setattr(pipeline, "count", counting)
+        return api.check(*LINE_STACKS, **{mode: subject})
+
+    result = check(tied=True)
+    assert result and "hash-order" in [note.code for note in result.deciding.notes]
+    assert check(tied=False).verdict is Verdict.NEW_DIVERGENCE
 
 
 def test_llvm_version_overrides_the_tools():

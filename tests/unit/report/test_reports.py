@@ -118,6 +118,13 @@ def test_a_diff_in_each_report(difference):
         assert "overlap 0.00% (at least 50%)" in text and "1 hot function lost" in text
 
 
+def test_a_long_name_loses_its_template_arguments_only():
+    argument = "A" * 100
+    name = f"_ZN3BoxI{len(argument)}{argument}ElsEi.cold"
+    assert wording.demangled(name) == f"Box<{argument}>::operator<<(int).cold"
+    assert wording.readable(name) == "Box<...>::operator<<(int).cold"
+
+
 def test_a_share_never_rounds_to_all_or_nothing():
     shares = 0, 1e-9, 0.5, 1 - 1e-9, 1
     assert [*map(wording.percent, shares)] == ["0.00%", "0.01%", "50.00%", "99.99%", "100.00%"]
