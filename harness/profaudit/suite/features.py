@@ -42,7 +42,15 @@ CAPABILITIES: dict[ToolKind, dict[str, int]] = {
         "counter-depth": 22,  # --csprof-max-unsymbolized-context-depth.
         "symbol-functions": 22,  # --load-function-from-symbol.
     },
-    ToolKind.PERF2BOLT: {},
+    ToolKind.PERF2BOLT: {
+        "delta-bat": 19,  # The present layout of the address translation note.
+        "kernel": 19,
+        "no-return-edges": 19,  # A return is not a record of fdata.
+        "statistics": 19,  # The line about functions with a non-empty profile.
+        "any-graph": 22,  # Fall-throughs in functions that BOLT cannot rewrite.
+        "one-branch-samples": 22,  # --spe and --impute-trace-fall-through.
+        "trace-records": 22,  # T, R, r, S and E in pre-aggregated input.
+    },
 }
 
 
@@ -65,9 +73,12 @@ KNOWN_BUGS = (
     KnownBug("no-branch-stacks", ToolKind.PROFGEN, 13, 22),
     KnownBug("outlined-probe", ToolKind.PROFGEN, 16, 22),
     KnownBug("two-processes", ToolKind.PROFGEN, 14, 22),
+    KnownBug("basic-cold-fragment", ToolKind.PERF2BOLT, 15, 22),
     KnownBug("binary-name", ToolKind.PERF2BOLT, 15, 22),
     KnownBug("kaslr", ToolKind.PERF2BOLT, 19, 22),
     KnownBug("no-branch-stacks", ToolKind.PERF2BOLT, 15, 22),
+    KnownBug("old-bat", ToolKind.PERF2BOLT, 19, 22),
+    KnownBug("pie-loads", ToolKind.PERF2BOLT, 15, 22),
     KnownBug("skip-funcs-bat", ToolKind.PERF2BOLT, 15, 19),
     KnownBug("small-pie", ToolKind.PERF2BOLT, 15, 19),
     KnownBug("stray-relocation", ToolKind.PERF2BOLT, 22, 22),

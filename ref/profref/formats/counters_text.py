@@ -14,7 +14,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from profref.diagnostics import InputError
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats.detect import FileKind
 from profref.formats.profile_syntax import (
     MalformedError,
     add_counts,
@@ -22,8 +23,9 @@ from profref.formats.profile_syntax import (
     encode,
     parse_context,
     parse_number,
+    text_of,
 )
-from profref.formats.source import quote, read_lines
+from profref.formats.source import open_source, quote
 from profref.model.counters import CounterContext, CounterProfile, Counters
 from profref.model.profile import Frame, context_text
 
@@ -60,8 +62,9 @@ def _table(table: Mapping[tuple[int, int], int], arrow: str, base: int) -> Itera
         yield f"{record}:{checked(count, record)}"
 
 
-def read_counters(path: Path, base: int) -> CounterProfile:
-    return parse_counters(read_lines(path), path, base)
+def read_counters(path: Path, base: int, diagnostics: Diagnostics | None = None) -> CounterProfile:
+    with open_source(path) as source, text_of(source, FileKind.COUNTERS, diagnostics):
+        return parse_counters(source.lines(), path, base)
 
 
 def parse_counters(lines: Iterable[str], path: Path, base: int) -> CounterProfile:

@@ -19,11 +19,12 @@ To compare a profile in memory with one from a file, pass the first through `as_
 from dataclasses import replace
 from pathlib import Path
 
-from profref.diagnostics import Diagnostics
+from profref.diagnostics import Diagnostics, UnsupportedError
 from profref.formats.binary_profile import require_plain
 from profref.formats.binary_profile_layout import ProfileFormat, binary_format
 from profref.formats.binary_profile_reader import parse_binary_profile
-from profref.formats.profile_syntax import looks_hashed
+from profref.formats.detect import FileKind
+from profref.formats.profile_syntax import looks_hashed, text_of
 from profref.formats.source import open_source
 from profref.formats.text_profile import parse_text_profile
 from profref.model.profile import Attribute, Frame, FunctionProfile, Profile, guid
@@ -35,6 +36,8 @@ __all__ = [
     "read_profile_and_format",
     "with_hashed_names",
 ]
+
+_GCOV_MAGIC = b"adcg"
 
 
 def read_profile(path: Path, diagnostics: Diagnostics) -> Profile:
@@ -50,12 +53,13 @@ def read_profile_and_format(path: Path, diagnostics: Diagnostics) -> tuple[Profi
     with open_source(path) as source:
         if kind := binary_format(source.head):
             return parse_binary_profile(source.read(), kind, path, diagnostics), kind
-        profile = parse_text_profile(source.lines(), path)
-    if not source.ends_in_newline:
-        diagnostics.warn(
-            "no-final-newline", f"{path}: the last line has no end, so the file may be cut short"
-        )
-    return profile, ProfileFormat.TEXT
+        if source.head.startswith(_GCOV_MAGIC):
+            raise UnsupportedError(
+                f"{path}: profiles in gcc's format are not supported",
+                remedy="convert it with `llvm-profdata merge --sample --text`",
+            )
+        with text_of(source, FileKind.TEXT_PROFILE, diagnostics):
+            return parse_text_profile(source.lines(), path), ProfileFormat.TEXT
 
 
 def as_kept(profile: Profile, kind: ProfileFormat, *, md5: bool = False) -> Profile:

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
-from profref.diagnostics import InputError
-from profref.formats.source import quote
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats.detect import FileKind, kind_of, wrong_kind
+from profref.formats.source import Source, quote
 from profref.limits import MAX_COUNT, MAX_NESTING
 from profref.model.profile import NOWHERE, Context, Frame, FunctionProfile, Location, Profile
 
@@ -14,6 +16,23 @@ _FRAME = re.compile(r"(.*):(-?[0-9]{1,10})(?:\.([0-9]{1,10}))?")
 
 class MalformedError(Exception):
     """What is wrong with a line. The reader that catches it adds the place."""
+
+
+@contextmanager
+def text_of(source: Source, kind: FileKind, diagnostics: Diagnostics | None) -> Iterator[None]:
+    """Around the parsing of a text file: name a file of the wrong kind, and warn of a cut one."""
+    try:
+        yield
+    except InputError:
+        found = kind_of(source.head)
+        if found in (kind, FileKind.UNKNOWN, FileKind.EMPTY):
+            raise
+        raise wrong_kind(source.path, found, kind) from None
+    if diagnostics and not source.ends_in_newline:
+        diagnostics.warn(
+            "no-final-newline",
+            f"{source.path}: the last line has no end, so the file may be cut short",
+        )
 
 
 def parse_number(digits: str, bits: int = 64) -> int:

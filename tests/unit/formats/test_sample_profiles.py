@@ -8,12 +8,13 @@ import pytest
 
 from profref.diagnostics import Diagnostics, InputError, UnsupportedError, UsageError
 from profref.formats.binary_profile_layout import COMPRESSED, Section, uleb
-from profref.formats.counters_text import parse_counters, write_counters
+from profref.formats.counters_text import parse_counters, read_counters, write_counters
 from profref.formats.profile import ProfileFormat, as_kept
 from profref.limits import MAX_NESTING
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Frame, FunctionProfile, Location, Profile
 from profref.model.summary import summarize, summarize_profile
+from support import INPUTS
 from support.sample_profiles import from_bytes, to_bytes
 
 TEXT, PLAIN, EXTENSIBLE = ProfileFormat.TEXT, ProfileFormat.BINARY, ProfileFormat.EXTENSIBLE
@@ -104,6 +105,15 @@ def test_damaged_text_is_refused_with_its_line(tmp_path, text, line, cause):
         read(text, tmp_path)
     assert refusal.value.line == line
     assert len(refusal.value.cause) < 200
+
+
+def test_another_kind_of_file_is_named(tmp_path):
+    with pytest.raises(InputError, match="is an ELF binary"):
+        from_bytes((INPUTS / "profgen" / "calls").read_bytes(), tmp_path)
+    with pytest.raises(InputError, match="is a perf script trace"):
+        read_counters(INPUTS / "profgen" / "calls.perfscript", 0)
+    with pytest.raises(UnsupportedError, match="gcc"):
+        from_bytes(b"adcg*704" + bytes(8), tmp_path)
 
 
 def test_vtable_counts_are_refused_by_name(tmp_path):
