@@ -12,7 +12,7 @@ MAX_LINE_LENGTH = 64 * MIB
 """Characters in a line of any text format. A sample of 32 branches takes about 1,400."""
 
 MAX_MESSAGE_LENGTH = 1 << 16
-"""Characters in a line of a trace that is skipped as a message from perf."""
+"""Characters in a line of a trace that is neither branches nor a comment."""
 
 MAX_BRANCHES = 1 << 20
 """Branches in one sample. Hardware records up to 64."""

@@ -110,6 +110,12 @@ def test_salvage_goes_on_after_damage(saved):
     assert "lost 2 damaged records" in diagnostics.warnings[0].text
 
 
+@pytest.mark.parametrize(("damage", "lost"), [(MMAP[:50] + "\n", 0), ("\n\t  4010zz\n", 1)])
+def test_salvage_does_not_lose_the_next_sample(saved, damage, lost):
+    events, diagnostics = read(saved(MMAP + damage + STACK), salvage=True)
+    assert (len(samples_of(events)), diagnostics.account.read) == (1, 1 + lost)
+
+
 @pytest.mark.parametrize("text", [FLAT, STACK], ids=["flat", "stack"])
 def test_every_cut_inside_a_sample_is_refused_or_warned_of(saved, text):
     for size in range(1, len(text)):

@@ -6,9 +6,11 @@ from pathlib import Path
 from profref.diagnostics import Diagnostics
 from profref.formats.forms import Form
 from profref.formats.perfscript.syntax import AddressLine
-from profref.formats.perfscript.tasks import NEAR, Tasks, holds_address, holds_offset
+from profref.formats.perfscript.tasks import NEAR, Tasks
 from profref.model.layout import PAGE_SIZE
-from profref.model.trace import BranchRecord, Mmap
+from profref.model.trace import BranchRecord
+
+_KERNEL_SPACE = 1 << 63
 
 
 class FrameResolver:
@@ -49,11 +51,13 @@ class FrameResolver:
         """The stack, if its frames are offsets."""
         if pid is None and target is not None and (home := self._tasks.mapping_at(target)):
             pid = home.pid
-        moved = [self._from_offset(frame, pid) for frame in frames]
-        as_offsets = sum(address is not None for address in moved)
+        readings = [self._tasks.readings(frame.value, frame.dso, pid) for frame in frames]
+        moved = [reading.if_offset for reading in readings]
+        as_offsets = len(moved) - moved.count(None)
+        # Kernel frames are addresses either way.
         as_addresses = sum(
-            any(holds_address(m, frame.value) for m in self._user_mappings(frame.dso))
-            for frame in frames
+            reading.is_address and frame.value < _KERNEL_SPACE
+            for reading, frame in zip(readings, frames, strict=True)
         )
         if as_offsets != as_addresses:
             self._offsets = as_offsets > as_addresses
@@ -64,17 +68,6 @@ class FrameResolver:
             return None
         Form.FILE_OFFSET_FRAMES.note(self._diagnostics.account)
         return tuple(f.value if new is None else new for f, new in zip(frames, moved, strict=True))
-
-    def _user_mappings(self, dso: str) -> list[Mmap]:
-        return [m for m in self._tasks.mappings_of(dso) if m.pid >= 0]
-
-    def _from_offset(self, frame: AddressLine, pid: int | None) -> int | None:
-        fitting = [m for m in self._user_mappings(frame.dso) if holds_offset(m, frame.value)]
-        if not fitting:
-            return None
-        # A forked child has no mmap lines of its own.
-        mapping = next((m for m in fitting if m.pid == pid), fitting[0])
-        return (mapping.start + frame.value - mapping.file_offset) % 2**64
 
     def _is_offset(self, stack: tuple[int, ...], target: int) -> bool:
         """Whether the leaf lies just past the newest branch's target only if read as an offset."""

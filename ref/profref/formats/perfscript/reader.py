@@ -22,7 +22,7 @@ from profref.formats.perfscript import syntax
 from profref.formats.perfscript.columns import Columns, parse_columns
 from profref.formats.perfscript.frames import FrameResolver
 from profref.formats.perfscript.syntax import AddressLine, DamagedLine
-from profref.formats.perfscript.tasks import MARK, Tasks, holds_address, holds_offset
+from profref.formats.perfscript.tasks import MARK, Tasks, holds_sample
 from profref.formats.source import Source, quote
 from profref.model.trace import BranchRecord, Event, Sample
 
@@ -101,14 +101,16 @@ class _Reader:
     def take(self, line: str, number: int) -> None:
         if not line or line.isspace():
             self.gap += 1
+            if self.spoiled and not self.double_spaced:
+                self.reset()
         elif _COMMENT.match(line) and "\0" not in line:
             self.account.tallies["skipped-lines"] += 1
-        elif "_" in line and MARK in line:
+        elif "_" in line and MARK in line and len(line) <= limits.MAX_MESSAGE_LENGTH:
             self.end_run()
             self.known_columns.clear()
             if event := self.tasks.parse(line, number):
                 self.ready.append(event)
-        elif first := syntax.FIRST_BRANCH.search(line):
+        elif first := syntax.FIRST_BRANCH.search(line, 0, limits.MAX_MESSAGE_LENGTH):
             start = first.start()
             self.take_branches(line[:start], line[start:], number)
         else:
@@ -335,10 +337,11 @@ class _Reader:
                 raise DamagedLine("the trace ends after a call stack, before its branches")
             if self.has_branches and (not finished or self.run_is_count()):
                 raise DamagedLine("the trace ends inside a sample")
-        if self.header and self.header[0] == number and not finished:
-            # Every record has a digit, and few messages do.
-            if MARK.startswith(self.header[1].split()[-1]) or re.search("[0-9]", self.header[1]):
-                raise DamagedLine("the trace ends inside a record")
+        last_line = self.header[1] if self.header and self.header[0] == number else ""
+        # Every record has a digit, and few messages do.
+        like_record = re.search(r"[0-9]|(?<!\S)PERF", last_line)
+        if like_record and not finished:
+            raise DamagedLine("the trace ends inside a record")
         self.end_run()
         if not finished:
             self.diagnostics.warn(
@@ -350,17 +353,17 @@ class _Reader:
         problem = InputError(
             self.source.path, error.cause, remedy=error.remedy, line=error.line or number
         )
-        if not self.spoiled:
-            self.damage.found(problem, samples=int(MARK not in line))
+        in_sample = MARK not in line or holds_sample(line)
+        if not (self.spoiled and in_sample):
+            self.damage.found(problem, samples=int(in_sample))
         self.reset()
         # What is left of a damaged stack must not pass for a whole one.
-        self.spoiled = not syntax.FIRST_BRANCH.search(line) and not line.rstrip().endswith("/")
+        at_end = syntax.FIRST_BRANCH.search(line) or line.rstrip().endswith("/")
+        self.spoiled = in_sample and not at_end
 
     def refuse_branch_offsets(self, source: int, dso: str) -> None:
-        mappings = list(self.tasks.mappings_of(dso))
-        if any(holds_address(mapping, source) for mapping in mappings):
-            return
-        if any(holds_offset(mapping, source) for mapping in mappings):
+        is_address, if_offset = self.tasks.readings(source, dso, None)
+        if if_offset is not None and not is_address:
             cause = "the branches are file offsets (`-F brstackoff`), not addresses"
             raise DamagedLine(cause, syntax.PRINT_REMEDY)
 

@@ -15,12 +15,14 @@ HEX = "[0-9a-fA-F]"
 ADDRESS_WIDTH = 16
 """perf pads an address to this many columns. It pads no other number so far."""
 
-FIRST_BRANCH = re.compile(rf"0(?<!\S0)[xX]{HEX}+(?:/| ?\(.*?\)/0[xX])")
+_DSO = r" ?\(((?:[^()]++|\([^()]*+\))*+)\)"  # A path may hold `(deleted)`.
+FIRST_BRANCH = re.compile(rf"0(?<!\S0)[xX]{HEX}++(?:/|{_DSO}/0[xX])")
 _ADDRESS = rf"0[xX]0*({HEX}{{1,16}})"
 # Prediction, transaction, abort and cycles; then the type and speculation of newer perfs.
 _FLAGS = r"/([MP-])N?/[X-]/[A-]/\d+(?:/(?:[A-Z][A-Z_0-9]*|-)?){0,3}"
 _BRANCH = re.compile(rf"{_ADDRESS}/{_ADDRESS}(?:{_FLAGS})?", re.ASCII)
-_BRANCH_DSO = re.compile(r" ?\((.{0,4200}?)\)(?=/0[xX]|/[MP-]N?/)")
+_LONGEST_BRANCH = 200
+_BRANCH_DSO = re.compile(rf"{_DSO}(?=/0[xX]|/[MP-]N?/)")
 _FLAGS_ALONE = re.compile(r"/[MP-]N?/[X-]/[A-]/")
 _PART_OF_BRANCH = re.compile(rf"(?<!\S)0[xX]\w*/|/0[xX]{HEX}+/[MP-]|{_FLAGS_ALONE.pattern}")
 _ADDRESS_LINE = re.compile(rf"(\s*)(?:0[xX])?({HEX}+)(?:\s+([^\s\d].*))?", re.ASCII)
@@ -58,9 +60,9 @@ class BranchParser:
         return branches
 
     def _parse_token(self, token: str) -> BranchRecord:
-        match = _BRANCH.fullmatch(token)
+        match = _BRANCH.fullmatch(token) if len(token) < _LONGEST_BRANCH else None
         if match is None:
-            raise DamagedLine(_why_not_a_branch(token))
+            raise DamagedLine(_why_not_a_branch(token[:_LONGEST_BRANCH]))
         self._had_flags |= match[3] is not None
         return self._records[match.groups()]
 

@@ -1,10 +1,12 @@
 """`PERF_RECORD_` lines, and what they tell about the addresses and ids on other lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from profref.diagnostics import Account
 from profref.formats.forms import Form
+from profref.formats.memo import Memo
 from profref.formats.perfscript.syntax import FIRST_BRANCH, HEX, DamagedLine, refuse_debris
 from profref.formats.source import quote
 from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Lost, Mmap
@@ -35,6 +37,15 @@ _PATTERNS = {
 }
 
 
+class Readings(NamedTuple):
+    """What a number beside the name of a file may be."""
+
+    is_address: bool
+    """The file is mapped there."""
+    if_offset: int | None
+    """Where the file is mapped from that offset."""
+
+
 class Tasks:
     """The threads and executable mappings that the trace has announced so far."""
 
@@ -46,11 +57,14 @@ class Tasks:
         self._account = account
         self._by_path: dict[str, dict[tuple[int, int], Mmap]] = {}
         self._spans: dict[tuple[int, int], Mmap] = {}
+        # A system-wide trace has thousands of mappings, so searches are remembered.
+        self._by_address = Memo(self._search_address)
+        self._by_dso = Memo(self._search_dso)
 
     def parse(self, line: str, place: int) -> Event | None:
         """The event on a line that holds `MARK`, unless it is of no use to a profile."""
         columns, _, record = line.rstrip().partition(MARK)
-        if MARK in record or FIRST_BRANCH.search(line) or _ENDS_IN_FRAME.search(record):
+        if MARK in record or holds_sample(line):
             raise DamagedLine(f"the record {quote(MARK + record)} is joined to another line")
         refuse_debris(line)
         name = re.split("[^A-Z_2]", record, maxsplit=1)[0]
@@ -86,6 +100,9 @@ class Tasks:
         mapping = Mmap(pid, start, size, offset, path, executable, build_id, place, writable)
         self.process_of[pid] = self.process_of[int(match["tid"])] = pid
         if executable:
+            self._by_address.clear()
+            self._by_dso.clear()
+            self._spans.pop((start, size), None)
             self._spans[start, size] = mapping
             loads = self._by_path.setdefault(path.removesuffix(DELETED), {})
             loads.pop((pid, start), None)
@@ -101,11 +118,25 @@ class Tasks:
         return mapping
 
     def mapping_at(self, address: int) -> Mmap | None:
-        return next((m for m in reversed(self._spans.values()) if holds_address(m, address)), None)
+        """The newest that holds the address, in any process."""
+        return self._by_address[address]
 
-    def mappings_of(self, dso: str) -> Iterator[Mmap]:
-        """Newest first."""
-        return reversed(self._by_path.get(dso.removesuffix(DELETED), {}).values())
+    def _search_address(self, address: int) -> Mmap | None:
+        return next((m for m in reversed(self._spans.values()) if _holds(m, address)), None)
+
+    def readings(self, number: int, dso: str, pid: int | None) -> Readings:
+        return self._by_dso[number, dso, pid]
+
+    def _search_dso(self, key: tuple[int, str, int | None]) -> Readings:
+        number, dso, pid = key
+        mappings = self._by_path.get(dso.removesuffix(DELETED), {}).values()
+        is_address = any(_holds(mapping, number) for mapping in mappings)
+        fitting = [m for m in mappings if m.pid >= 0 and 0 <= number - m.file_offset < m.size]
+        if not fitting:
+            return Readings(is_address, None)
+        # The process's newest. A forked child has no mmap lines of its own.
+        mapping = next((m for m in reversed(fitting) if m.pid == pid), fitting[-1])
+        return Readings(is_address, (mapping.start + number - mapping.file_offset) % 2**64)
 
     def is_code(self, address: int, branches: Sequence[BranchRecord]) -> bool:
         """Whether a number makes sense as a run-time address, in a sample with these branches."""
@@ -114,9 +145,10 @@ class Tasks:
         return self.mapping_at(address) is not None
 
 
-def holds_address(mapping: Mmap, address: int) -> bool:
+def holds_sample(record_line: str) -> bool:
+    """Whether a lost newline has joined part of a sample to it."""
+    return bool(FIRST_BRANCH.search(record_line) or _ENDS_IN_FRAME.search(record_line[-64:]))
+
+
+def _holds(mapping: Mmap, address: int) -> bool:
     return 0 <= address - mapping.start < mapping.size
-
-
-def holds_offset(mapping: Mmap, offset: int) -> bool:
-    return 0 <= offset - mapping.file_offset < mapping.size
