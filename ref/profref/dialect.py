@@ -51,6 +51,16 @@ class Dialect:
         "perf2bolt",
         "a function has fall-through edges even if one of its indirect jumps is not understood",
     )
+    entry_points_in_any_binary: bool = _policy(
+        True,
+        "perf2bolt",
+        "a function with several entry points has a graph even if the binary has no relocations",
+    )
+    aarch64_epilogues: bool = _policy(
+        True,
+        "perf2bolt",
+        "on AArch64, an indirect jump after the link register is restored is a tail call",
+    )
     statistics_decode_bolted_code: bool = _policy(
         True,
         "perf2bolt",
@@ -73,6 +83,8 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "trace_records": False,
         "returns_mark_call_continuations": False,
         "fall_throughs_in_any_graph": False,
+        "entry_points_in_any_binary": False,
+        "aarch64_epilogues": False,
         "statistics_decode_bolted_code": False,
     },
     16: {"prints_statistics": False, "returns_are_edges": True, "delta_encoded_bat": False},

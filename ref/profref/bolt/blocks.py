@@ -56,12 +56,12 @@ def _leads_to(
     function: Function, graph: Graph, number: int, start: int, analysis: Analysis
 ) -> bool:
     """An indirect jump after an epilogue is taken to be a tail call, wherever it went."""
-    block, program = graph.blocks[number], analysis.program
+    block = graph.blocks[number]
     is_unknown = (
         block.last.kind is Kind.INDIRECT_JUMP
         and block.last.address not in analysis.jumps(function).through_table
     )
-    if is_unknown and program.machine.is_epilogue(program.body(function).code, block.instructions):
+    if is_unknown and analysis.is_epilogue(function, block):
         return False
     return start in block.successors
 

@@ -156,8 +156,7 @@ def _rebased(epochs: dict[int, _Epoch], extent: _Extent) -> Counted:
         counts = [(run_of(branch, None), branch, n) for branch, n in epoch.newest.items()]
         counts += [(run_of(branch, end), branch, n) for (branch, end), n in epoch.pairs.items()]
         for run, branch, count in counts:
-            if run.source != OUTSIDE or run.start != OUTSIDE:
-                runs[run] = runs.get(run, Taken()).plus(Taken(count, count * branch.mispredicted))
+            runs[run] = runs.get(run, Taken()).plus(Taken(count, count * branch.mispredicted))
         for branch, count in epoch.repeats.items():
             repeats[run_of(branch, branch.source)] += count
         for (address, data), count in epoch.loads.items():

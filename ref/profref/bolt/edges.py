@@ -9,7 +9,6 @@ from typing import NamedTuple
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.graph import Graph
-from profref.dialect import Dialect
 from profref.image.bat import Table
 from profref.model.fdata import Aggregate, Arrival, Run, Taken
 
@@ -34,16 +33,16 @@ class Edges:
         self.counts[source, target] = self.counts.get((source, target), Taken()).plus(taken)
 
 
-def count_edges(aggregate: Aggregate, analysis: Analysis, dialect: Dialect) -> Edges:
+def count_edges(aggregate: Aggregate, analysis: Analysis) -> Edges:
     edges = Edges()
     sources = {run.source for run in aggregate.runs if isinstance(run.source, int)}
     returns = {Arrival.BY_RETURN, *aggregate.returns, *filter(analysis.is_return, sources)}
     for run, taken in aggregate.runs.items():
         is_return = run.source in returns
-        if isinstance(run.source, int) and (dialect.returns_are_edges or not is_return):
+        if isinstance(run.source, int) and (analysis.dialect.returns_are_edges or not is_return):
             _add_branch(edges, run.source, run.start, taken, analysis)
         if run.end is not None:
-            _add_run(edges, run, run.end, taken.times, is_return, analysis, dialect)
+            _add_run(edges, run, run.end, taken.times, is_return, analysis)
     return edges
 
 
@@ -87,23 +86,17 @@ def _add_branch(edges: Edges, source: int, target: int, taken: Taken, analysis: 
 
 
 def _add_run(
-    edges: Edges,
-    run: Run,
-    end: int,
-    count: int,
-    is_return: bool,
-    analysis: Analysis,
-    dialect: Dialect,
+    edges: Edges, run: Run, end: int, count: int, is_return: bool, analysis: Analysis
 ) -> None:
     edges.runs += count
     function, last_function = analysis.function_at(run.start), analysis.function_at(end)
     if not function or not last_function:
         edges.out_of_range += count
         return
-    after_call = is_return and dialect.returns_mark_call_continuations
+    after_call = is_return and analysis.dialect.returns_mark_call_continuations
     steps = None
     if function is last_function:
-        steps = _fall_throughs(function, run, end, after_call, analysis, dialect)
+        steps = _fall_throughs(function, run, end, after_call, analysis)
     if steps is None:
         edges.mismatched += count
         return
@@ -113,7 +106,7 @@ def _add_run(
 
 
 def _fall_throughs(
-    function: Function, run: Run, end: int, after_call: bool, analysis: Analysis, dialect: Dialect
+    function: Function, run: Run, end: int, after_call: bool, analysis: Analysis
 ) -> list[tuple[int, int]] | None:
     """The offsets of the edges that a run crosses. None if it cannot be followed."""
     base = function.address
@@ -124,8 +117,8 @@ def _fall_throughs(
         return None
     if function.is_stub:
         return []
-    graph, simple, _ = analysis.flow(function)
-    if not graph or not (simple or dialect.fall_throughs_in_any_graph):
+    graph, simple = analysis.flow(function)
+    if not graph or not (simple or analysis.dialect.fall_throughs_in_any_graph):
         return None
     first, last = graph.number_at(run.start), graph.number_at(end)
     if first is None or last is None:

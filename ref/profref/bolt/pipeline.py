@@ -21,6 +21,7 @@ from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
+from profref.bolt.strays import warn_of_strays
 from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
 from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
 from profref.formats.trace import Trace, open_trace
@@ -139,7 +140,7 @@ def count_placed(
 
 def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
     sampled = map(program.functions.reaching, set(sampled_addresses(aggregate)))
-    return Analysis(program, {f for f in sampled if f}, strict=options.strict)
+    return Analysis(program, {f for f in sampled if f}, options.dialect, strict=options.strict)
 
 
 def attribute(
@@ -157,20 +158,21 @@ def attribute(
         fdata = Fdata(hits=hits, basic=True, events=aggregate.events, bolted=bolted)
         with_samples = {place.function for place in places if place.function}
     else:
-        edges = count_edges(aggregate, analysis, options.dialect)
+        edges = count_edges(aggregate, analysis)
         _tally_runs(edges, diagnostics)
         loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
         unverified = dict.fromkeys(loads.unnamed, "it loads from data that has no symbol")
         fdata = Fdata(_named_edges(edges, program), loads.counts, bolted=bolted)
         with_samples = {place.function for ends in edges.counts for place in ends if place.function}
     for function in with_samples:
-        if doubt := analysis.flow(function).doubt:
+        if doubt := analysis.doubt(function):
             unverified[program.profile_name(function)] = doubt
+    warn_of_strays(analysis, diagnostics)
     if not fdata.total:
         _explain_emptiness(aggregate, program, options, diagnostics)
     statistics = None
     if options.dialect.prints_statistics:
-        statistics = count_functions(with_samples, analysis, options.dialect)
+        statistics = count_functions(with_samples, analysis)
     return Conversion(fdata, statistics, dict(sorted(unverified.items())))
 
 
@@ -188,7 +190,7 @@ def block_profile(
     if options.impute_trace_fall_through:
         aggregate = impute_runs(aggregate, program)
     analysis = analyse(aggregate, program, options)
-    return BlockProfile(count_by_block(count_edges(aggregate, analysis, options.dialect), analysis))
+    return BlockProfile(count_by_block(count_edges(aggregate, analysis), analysis))
 
 
 def location(place: Place, program: Program) -> Location:

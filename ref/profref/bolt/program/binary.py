@@ -15,6 +15,7 @@ from profref.image import arch
 from profref.image.arch import Instruction, Kind
 from profref.image.bat import read_bat
 from profref.image.elf import Elf, Section
+from profref.image.symbols import STT_FUNC
 
 KERNEL_SPACE = 0xFFFF_0000_0000_0000
 """Where the addresses of kernels start, on both architectures."""
@@ -96,7 +97,8 @@ class Program:
     def without_islands(self, start: int, end: int) -> Iterator[Code]:
         """The stretches of code between two addresses."""
         starts, _ = self._mapping
-        cuts = starts[bisect_right(starts, start) : bisect_right(starts, end - 1)]
+        marks = starts[bisect_right(starts, start) : bisect_right(starts, end - 1)]
+        cuts = [mark for mark in marks if self.is_island(mark) != self.is_island(mark - 1)]
         for first, last in pairwise([start, *cuts, end]):
             if not self.is_island(first):
                 yield self.code(first, last - first)
@@ -109,7 +111,13 @@ class Program:
             for symbol in self.elf.symbols
             if is_mapping_symbol(self.elf, symbol)
         }
-        marks = {s.address: False for s in self.elf.sections if s.executable} | marks
+        if any(marks.values()):
+            # Data runs on from symbol to symbol, across sections too, until one is a function's.
+            kinds = {named.symbol.address: named.symbol.type for named in reversed(self.symbols)}
+            is_data = False
+            for address in sorted({*marks, *kinds}):
+                is_data = marks.setdefault(address, is_data and kinds.get(address) != STT_FUNC)
+            marks = {function.address: False for function in self.functions} | marks
         starts = sorted(marks)
         return starts, [marks[start] for start in starts]
 

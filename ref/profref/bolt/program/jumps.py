@@ -94,7 +94,7 @@ def entries(
     program: Program,
     function: Function,
     table: JumpTable,
-    is_instruction: Callable[[Function, int], bool] = lambda _function, _address: True,
+    is_instruction: Callable[[int], bool] = lambda _address: True,
 ) -> Iterator[int]:
     """The targets, for as long as they lead into the function or one of its fragments.
 
@@ -110,7 +110,7 @@ def entries(
         target = value + table.address * table.relative
         if target not in (function.address, function.end):
             owner = program.functions.containing(target)
-            if not owner or owner not in family or not is_instruction(owner, target):
+            if owner not in family or not is_instruction(target):
                 return
         yield target
 

@@ -1,0 +1,15 @@
+s|<_start>|210000|g
+s|<tmp0>|210004|g
+s|<into_instruction>|210005|g
+s|<tmp2>|210007|g
+s|<into_other_instruction>|21000d|g
+s|<victim>|210012|g
+s|<mov>|210016|g
+s|<undecodable>|21001c|g
+s|<tmp6>|210020|g
+s|<outer>|210022|g
+s|<tmp8>|210026|g
+s|<nested>|210027|g
+s|<overlapped>|210029|g
+s|<tmp12>|21002d|g
+s|<last>|21002e|g

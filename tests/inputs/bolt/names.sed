@@ -1,0 +1,11 @@
+s|<_start>|210000|g
+s|<odd>|210001|g
+s|<odd/2>|210001|g
+s|<private_name>|210002|g
+s|<public_name>|210002|g
+s|<weak_name>|210003|g
+s|<no_type>|210004|g
+s|<first_twin>|210005|g
+s|<twin>|210005|g
+s|<second_twin>|210008|g
+s|<twin/2>|210008|g
