@@ -123,7 +123,8 @@ def unresponsive(name: str, error: UnresponsiveToolError) -> Judgement:
 def _reference_for_profile(case: Case, found: FileKind, version: int) -> Reference:
     if found in BOLT_PROFILES or detect(case.trace) is FileKind.PREAGGREGATED:
         return reference_for(case, ToolKind.PERF2BOLT, version)
-    if found is FileKind.EMPTY:  # Either converter may have written that, and wrongly.
+    if found is FileKind.EMPTY and detect(case.trace) is FileKind.PERF_DATA:
+        # Either converter may have written that. It is wrong if either should have had counts.
         for kind in ToolKind:
             with suppress(ProfrefError):
                 reference = reference_for(case, kind, version)

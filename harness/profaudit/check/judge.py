@@ -87,9 +87,11 @@ def state_of(stage: Stage, comparison: Comparison) -> State:
 def _obstacle(reference: Reference, judgement: Judgement, settings: Settings) -> str:
     """What stands in the way of a pass, even if nothing diverges."""
     if judgement.unverified_percent > settings.max_unverified:
+        name, reason = judgement.unverified[0].function, judgement.unverified[0].reason
         return (
             f"{percent(judgement.unverified_percent / 100)} of the counts are in functions that "
-            f"cannot be verified; --max-unverified allows {settings.max_unverified:g}%"
+            f"cannot be verified ({function_name(name)}: {reason}); "
+            f"--max-unverified allows {settings.max_unverified:g}%"
         )
     agreed = [_PRODUCTS[s.stage] for s in judgement.stages if s.state is State.AGREE]
     for each in judgement.stages:
@@ -117,7 +119,7 @@ def _divergence(subject: str, first: StageResult, stages: tuple[StageResult, ...
     assert comparison
     if comparison.expected_weight and not comparison.actual_weight:
         return (
-            f"{subject} has no counts in {_PRODUCTS[first.stage]}, "
+            f"{subject} has no counts at the {first.stage} stage, "
             f"where the reference has {comparison.expected_weight:,}"
         )
     worst = comparison.functions[0].function

@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -21,7 +22,8 @@ from profaudit.check.result import FailureKind, Finding, Stage, State
 from profaudit.tools import ToolKind
 from profref.diagnostics import Diagnostics
 from profref.formats.trace import open_trace
-from support import run
+from profref.image.elf import Elf
+from support import INPUTS, run
 from support.gate import (
     BASIC,
     LINE,
@@ -103,6 +105,29 @@ def test_an_empty_profile_fails_and_two_prove_nothing(profile, elsewhere):
     assert api.check(*LINE, profile=profile("")).exit_status == 1
     assert api.check(LINE[0], elsewhere, profile=profile("")).exit_status == 3
     assert api.check(LINE[0], elsewhere, profile=LLVM_PROFILE).exit_status == 1
+
+
+def test_code_whose_dwo_is_missing_is_not_verified(tmp_path, profile):
+    folder = INPUTS / "profgen"
+    trace = tmp_path / "trace"
+    trace.write_text((folder / "inline.perfscript").read_text())
+    binary = shutil.copy(folder / "inline-split", tmp_path / "inline")
+    result = api.check(binary, trace, profile=profile(""))
+    assert (result.verdict, result.deciding.unverified_percent) == (Verdict.INCONCLUSIVE, 100)
+    assert "inline-split.dwo, which is missing" in result.summary
+
+
+def test_a_function_with_bytes_that_do_not_decode_is_not_blamed(tmp_path, profile, off_by_one):
+    """0x06 is no x86-64 instruction. It replaces the first byte of `fibonacci`."""
+    (symbol,) = Elf(LINE[0]).symbol_table.named("fibonacci")
+    segment = Elf(LINE[0]).layout.code_segments[0]
+    code = bytearray(LINE[0].read_bytes())
+    code[symbol.address - segment.address + segment.file_offset] = 0x06
+    (tmp_path / "line").write_bytes(code)
+    judgement = api.check(tmp_path / "line", LINE[1], profile=off_by_one).deciding
+    assert [each.function for each in judgement.unverified] == ["fibonacci"]
+    assert "fibonacci" not in [each.function for each in judgement.stages[0].comparison.functions]
+    assert judgement.exit_status != 0
 
 
 def test_flags_count():

@@ -1,0 +1,48 @@
+import pytest
+
+from profaudit.check.doubt import examine
+from profaudit.check.hash_order import best_choice
+from profaudit.compare.table import Entry, Kind
+from profref.model.profile import Frame
+
+SURE, ODD, ALSO_ODD = (Entry(Kind.BODY, *where) for where in ("f1", "g1", "g2"))
+RIGHT = {SURE: 90, ODD: 6, ALSO_ODD: 4}
+
+
+def doubt(entry):
+    return "odd" if entry.function == "g" else ""
+
+
+def test_a_doubtful_function_that_agrees_is_verified():
+    comparison, unverified, _ = examine(RIGHT, RIGHT, doubt)
+    assert (comparison.agrees, comparison.compared, unverified) == (True, 3, ())
+
+
+@pytest.mark.parametrize(("count", "percent"), [(0, 10), (806, 90)])
+def test_one_that_differs_weighs_the_larger_of_its_counts(count, percent):
+    comparison, (unverified,), share = examine(RIGHT, RIGHT | {ODD: count}, doubt)
+    assert (comparison.agrees, unverified.function, share) == (True, "g", percent)
+
+
+def test_doubt_excuses_nothing_else():
+    assert examine(RIGHT, RIGHT | {ODD: 0, SURE: 91}, doubt).comparison.differing == 1
+    assert examine({ODD: 6}, {}, doubt).comparison.differing == 1
+    assert not examine({ODD: 6}, {ODD: 7}, doubt).comparison.agrees
+
+
+TIES = [(Frame(f"f{number}"),) for number in range(30)]
+
+
+def test_many_independent_ties_take_one_try_each():
+    goal, tries = frozenset(TIES[::3]), []
+    assert best_choice(TIES, [], lambda c: tries.append(c) or len(c ^ goal)) == goal
+    assert len(tries) <= len(TIES) + 1
+
+
+def test_ties_that_help_only_together_are_found_among_few():
+    goal = frozenset(TIES[:2])
+    assert best_choice(TIES[:3], [], lambda choice: int(choice != goal)) == goal
+
+
+def test_where_no_choice_helps_the_references_own_stands():
+    assert best_choice(TIES, [], lambda _: 5) == frozenset()
