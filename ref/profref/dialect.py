@@ -35,6 +35,12 @@ class Dialect:
         "leaves out or names differently",
         "--load-function-from-symbol",
     )
+    drops_ambiguous_initializers: bool = _policy(
+        True, "profgen", "functions named __cxx_global_var_init* or __tls_init* are left out"
+    )
+    frames_keep_suffixes: bool = _policy(
+        True, "profgen", "a name from DWARF keeps its .llvm.N or .part.N; only call targets lose it"
+    )
     trace_records: bool = _policy(
         True,
         "perf2bolt",
@@ -78,8 +84,8 @@ class Dialect:
 # Each row holds what changes on the way down from the row above.
 _CHANGES: dict[int, dict[str, bool]] = {
     NEWEST: {},
+    21: {"functions_from_symbols": False},
     19: {
-        "functions_from_symbols": False,
         "trace_records": False,
         "returns_mark_call_continuations": False,
         "fall_throughs_in_any_graph": False,
@@ -87,7 +93,13 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "aarch64_epilogues": False,
         "statistics_decode_bolted_code": False,
     },
-    16: {"prints_statistics": False, "returns_are_edges": True, "delta_encoded_bat": False},
+    16: {
+        "drops_ambiguous_initializers": False,
+        "frames_keep_suffixes": False,
+        "prints_statistics": False,
+        "returns_are_edges": True,
+        "delta_encoded_bat": False,
+    },
 }
 
 

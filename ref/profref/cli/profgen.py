@@ -111,7 +111,7 @@ def _counters(
     source: Path, image: Image, options: Options, diagnostics: Diagnostics
 ) -> CounterProfile:
     if options.unsymbolized_profile:
-        return read_counters(source, pipeline.offset_base(image, options))
+        return read_counters(source, pipeline.offset_base(image, options), diagnostics)
     trace = open_trace(source, diagnostics, salvage=options.salvage)
     on_mmap = _print_mmap if options.show_mmap_events else None
     return pipeline.count(trace, image, options, diagnostics, on_mmap)

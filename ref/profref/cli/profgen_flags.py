@@ -94,7 +94,7 @@ FLAGS = (
     Flag("gen-cs-nested-profile", "Nest contexts in their callers. Default: on.",
          field="nest_contexts"),
     Flag("generate-merged-base-profiles", "Add each nested context to its base profile too."),
-    Flag("mark-all-context-preinlined", "In a flat profile, mark everything to be inlined."),
+    Flag("mark-all-context-preinlined", "Mark every function and inlinee to be inlined."),
 
     Flag("format", "text, binary or extbinary (the default).", _format),
     Flag("use-md5", "In extbinary, write hashes for names."),

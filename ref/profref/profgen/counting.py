@@ -17,6 +17,21 @@ from profref.profgen.unwinder import State, Unwinder
 
 _CACHED_STACKS = 1 << 16
 
+_UNWINDING_WARNINGS = (
+    ("external-leaf", "stack-samples", "of samples have leaf external frame in call stack."),
+    ("paired-external", "unwound-branches", "of branches containing paired external address."),
+    (
+        "unpaired-external",
+        "unwound-branches",
+        "of branches leave or enter the binary without a partner, as an interrupt does.",
+    ),
+    (
+        "call-not-on-stack",
+        "unwound-branches",
+        "of branches are calls that the sampled stack does not show.",
+    ),
+)
+
 
 def count_samples(
     placed: Iterable[PlacedSample], image: Image, options: Options, diagnostics: Diagnostics
@@ -96,6 +111,7 @@ class SampleCounter:
         ranges.report_odd_ranges(spans, image, diagnostics, options.show_detailed_warning)
         if not unwound:
             return CounterProfile({(): self.flat.counters(image)})
+        self._report_unwinding()
         if image.probes:
             return contexts.by_call_sites(self._unwinder.counters(), options)
         return contexts.by_source_frames(self._unwinder.counters(), image, options, diagnostics)
@@ -126,6 +142,8 @@ class SampleCounter:
         state, invalid = self._start(leaf == EXTERNAL, sample.stack[1:], bias)
         tallies = self.diagnostics.account.tallies
         tallies["stack-samples"] += sample.weight
+        if leaf == EXTERNAL:
+            tallies["external-leaf"] += sample.weight
         if invalid is not None:
             tallies["invalid-return-address"] += sample.weight
             self._invalid_returns.add(invalid)
@@ -137,6 +155,12 @@ class SampleCounter:
         addresses = [self._address(address, bias) for address in return_addresses]
         callers = samples.walk_stack(external_leaf, addresses, self.image)
         return self._unwinder.start(callers.sites), callers.invalid_return_address
+
+    def _report_unwinding(self) -> None:
+        tallies = self.diagnostics.account.tallies
+        tallies.update(self._unwinder.surprises())
+        for code, whole, text in _UNWINDING_WARNINGS:
+            self.diagnostics.warn_share(code, tallies[code], tallies[whole], text)
 
     def _report_invalid_returns(self) -> None:
         code, cause = "invalid-return-address", "likely caused by frame pointer omission"

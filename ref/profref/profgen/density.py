@@ -25,7 +25,8 @@ def advise(density: float, threshold: float, diagnostics: Diagnostics) -> None:
     if density == 0:
         diagnostics.warn(
             "no-density",
-            "The output profile is empty or the --profile-density-cutoff-hot option is set too low.",
+            "The output profile is empty or the --profile-density-cutoff-hot option "
+            "is set too low.",
         )
     elif density < threshold:
         diagnostics.warn(

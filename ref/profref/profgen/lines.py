@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from functools import cache
+from itertools import pairwise
 from typing import cast
 
 from profref.image.binary import Image
@@ -135,7 +136,7 @@ def _count_call(
 def _enclosing_profiles(profile: Profile, frames: Context, image: Image) -> list[FunctionProfile]:
     """The profile of each frame of an inline stack, outermost first."""
     chain = [profile.at((Frame(frames[0].function),))]
-    for caller, callee in zip(frames, frames[1:], strict=False):
+    for caller, callee in pairwise(frames):
         chain.append(chain[-1].inlinee(_source_line(caller, image).location, callee.function))
     return chain
 

@@ -11,6 +11,7 @@ from profref.addrspace import PlacedSample, rebase
 from profref.diagnostics import Diagnostics, UnsupportedError
 from profref.formats.trace import Trace
 from profref.image.binary import Image
+from profref.image.names import canonical_name, source_function
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Profile
 from profref.model.trace import Mmap
@@ -32,7 +33,12 @@ def open_image(binary: Path, options: Options, diagnostics: Diagnostics) -> Imag
         dwp=options.dwp,
         use_probes=not options.use_dwarf_correlation,
         functions_from_symbols=options.dialect.functions_from_symbols,
+        line_name=source_function if options.dialect.frames_keep_suffixes else _without_suffixes,
     )
+
+
+def _without_suffixes(name: str) -> str:
+    return canonical_name(source_function(name))
 
 
 def offset_base(image: Image, options: Options) -> int:
@@ -120,23 +126,23 @@ def finish(
     )
     if profile.context_sensitive:
         _finish_contexts(profile, counters, image, options)
-    else:
-        _finish_flat(profile, options)
-    profile.functions = trimming.drop_ambiguous(profile.functions)
+    elif options.trim_cold_profile:
+        cold = thresholds_of(profile, options).cold
+        profile.functions = trimming.drop_cold(profile.functions, cold)
+    if options.dialect.drops_ambiguous_initializers:
+        profile.functions = trimming.drop_ambiguous(profile.functions)
+    if options.mark_all_context_preinlined:
+        _mark_preinlined(profile)
     found = density.density_of(profile, options.profile_density_cutoff_hot)
     density.advise(found, options.profile_density_threshold, diagnostics)
     return profile
 
 
-def _finish_flat(profile: Profile, options: Options) -> None:
-    if options.trim_cold_profile:
-        cold = thresholds_of(profile, options).cold
-        profile.functions = trimming.drop_cold(profile.functions, cold)
-    if options.mark_all_context_preinlined:
-        profile.preinlined = True
-        for function in profile.functions.values():
-            for nested in function.walk():
-                nested.attributes |= Attribute.SHOULD_BE_INLINED
+def _mark_preinlined(profile: Profile) -> None:
+    profile.preinlined = True
+    for function in profile.functions.values():
+        for nested in function.walk():
+            nested.attributes |= Attribute.SHOULD_BE_INLINED
 
 
 def _finish_contexts(

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from profref.model.profile import NOWHERE, Attribute, guid
 from profref.profgen.call_graph import call_count, top_down_order
-from profref.profgen.context_tree import Call, Node, visiting_order
+from profref.profgen.context_tree import Call, Node
 from profref.profgen.options import Options
 from profref.profgen.thresholds import Thresholds
 
@@ -100,29 +100,20 @@ class PreInliner:
 
     def promote(self, node: Node) -> None:
         """Merge `node` and all that it calls into its function's base profile."""
-        caller, call = node.parent, node.call
-        assert caller is not None
-        self._graft(node, self.root, Call(NOWHERE, node.function))
-        caller.children.pop(call, None)
+        assert node.parent is not None
+        # It leaves the tree first: under recursion, the base profile may lie above it.
+        del node.parent.children[node.call]
+        pending = [(node, self.root, Call(NOWHERE, node.function))]
+        while pending:
+            node, parent, call = pending.pop()
+            into = parent.children.setdefault(call, node)
+            if into is node:
+                node.parent, node.call = parent, call
+            else:
+                self.merge_profile(node, into)
+                pending += [(callee, into, inner) for inner, callee in node.children.items()]
 
-    def _graft(self, node: Node, parent: Node, call: Call) -> None:
-        into = parent.children.get(call)
-        if into is None:
-            node.parent, node.call = parent, call
-            parent.children[call] = node
-            return
-        self._merge_profile(node, into)
-        last = -1
-        while remaining := [c for c in node.children if visiting_order(c) > last]:
-            for inner in sorted(remaining, key=visiting_order):
-                before = len(node.children)
-                last = visiting_order(inner)
-                self._graft(node.children[inner], into, inner)
-                if len(node.children) != before:
-                    break
-        node.children = {}
-
-    def _merge_profile(self, node: Node, into: Node) -> None:
+    def merge_profile(self, node: Node, into: Node) -> None:
         if node.profile is None:
             return
         if into.profile is None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cache
+from itertools import pairwise
 from typing import cast
 
 from profref.image.binary import Image
@@ -176,7 +177,6 @@ def _inlining_frames(node: ProbeNode) -> tuple[Context, bool]:
     """The inlined calls that lead to `node`, and whether they reach the outermost function."""
     chain = inline_chain(node)
     frames = tuple(
-        Frame(caller.name, Location(callee.call_site))
-        for caller, callee in zip(chain, chain[1:], strict=False)
+        Frame(caller.name, Location(callee.call_site)) for caller, callee in pairwise(chain)
     )
     return frames, chain[0].parent is None

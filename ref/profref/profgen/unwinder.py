@@ -4,7 +4,7 @@ The sampled stack is the context of the newest branch only. The unwinder plays t
 backwards from there: undoing a call pops a frame, and undoing a return pushes one.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -56,15 +56,20 @@ class State(NamedTuple):
     """The trace broke at a later moment, so the callers are unknown."""
 
 
+def acts_as(branch: Branch, image: Image) -> Kind:
+    """External code can only be judged by where it lands: just after a call, it has returned."""
+    source, target = branch
+    if instruction := image.code.at(source):
+        return instruction.kind
+    return Kind.CALL if call_before(target, image) is None else Kind.RETURN
+
+
 def undo_branch(callers: Stack, branch: Branch, image: Image) -> Stack:
     """The stack before `branch` was taken, given the stack after."""
     source, target = branch
-    instruction = image.code.at(source)
-    site = call_before(target, image)
-    # External code can only be judged by where it lands: after a call, it has returned.
-    kind = instruction.kind if instruction else Kind.CALL if site is None else Kind.RETURN
+    kind = acts_as(branch, image)
     if kind is Kind.RETURN:
-        return callers.push(site or UNKNOWN_CALL)
+        return callers.push(call_before(target, image) or UNKNOWN_CALL)
     # A sample in a prologue lacks its caller's frame, and then there is nothing to pop.
     if kind is Kind.CALL and callers.below is not None and callers.top == source:
         return callers.below
@@ -126,6 +131,21 @@ class Unwinder:
             if state.address is not None:
                 ranges[target, state.address] += step.count
         return ranges
+
+    def surprises(self) -> Counter[str]:
+        """How many branches there were, and how many did not fit the state they were undone in."""
+        seen: Counter[str] = Counter()
+        for state, (source, target), step in self._all_steps():
+            seen["unwound-branches"] += step.count
+            if target == state.address == EXTERNAL:
+                seen["paired-external"] += 2 * step.count
+            elif EXTERNAL in (target, state.address) and state.address is not None:
+                seen["unpaired-external"] += step.count
+            callers = state.callers
+            kept = step.earlier.callers is callers and callers.below and not step.earlier.lost
+            if kept and acts_as((source, target), self.image) is Kind.CALL:
+                seen["call-not-on-stack"] += step.count
+        return seen
 
     def _step_back(self, state: State, branch: Branch) -> State:
         source, target = branch
