@@ -80,7 +80,7 @@ def _profile_target(name: str) -> Target:
     seeds = [text.read_bytes(), b"[a:1.2 @ b]:5:1\n 1: 5 c:2\n !CFGChecksum: 7\n !Attributes: 1\n"]
     if name == "binary-profile":
         write = partial(write_binary_profile, read_profile(text, Diagnostics()))
-        options = ({}, {"md5": True}, {"compress": True}, {"extensible": False})
+        options = [{"md5": False}, {"md5": True}, {"compress": True}, {"extensible": False}]
         seeds = [_written(partial(write, **option)) for option in options]
     return lambda path: read_profile(path, Diagnostics()), seeds
 

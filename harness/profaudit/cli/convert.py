@@ -99,7 +99,7 @@ def _write_preaggregated(
         diagnostics.account.dropped[Drop.NO_BRANCHES] += sum(branchless.values())
     else:
         hits = ((s._replace(weight=weight), bias) for (s, bias), weight in branchless.items())
-        aggregate = count_hits(hits, elf.layout, diagnostics)
+        aggregate = count_hits(hits, elf.layout, diagnostics).aggregate
     write_preaggregated(aggregate, out)
 
 

@@ -91,6 +91,12 @@ def test_preaggregated_counts(tmp_path):
     assert "B 1020 1010 3 3" in words
 
 
+def test_samples_without_branches_become_preaggregated_hits(tmp_path):
+    (tmp_path / "in").write_text(" p 7/7 1.000001: cycles:u: 1010\n" * 2)
+    assert convert(tmp_path / "in", "preagg", tmp_path / "out", "--binary", BINARY) == 0
+    assert "S 1010 2" in (tmp_path / "out").read_text().split("\n")
+
+
 def test_a_mapping_is_announced_again_when_its_process_runs():
     first, second = Mmap(7, 0x7000, 0x1000, 0, "/a/p"), Mmap(8, 0x8000, 0x1000, 0, "/a/p")
 

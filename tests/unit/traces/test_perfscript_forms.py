@@ -117,6 +117,7 @@ def test_some_edits_harm_llvm_only_with_stacks(load, name, form):
         (f"              dd {IP}", 0x401044, None, ""),
         ("Web Content 42/43 [001] 1.000003: 1000 cycles:u: 401044", 0x401044, 42, "cycles:u"),
         (f"{IP} left+0x10", 0x401044, None, ""),
+        (f"{IP} f<(1 > 2 )>", 0x401044, None, ""),
         (f"{IP} face (/a/p)", 0x401044, None, ""),
         (f"{IP} std::array<int, 3>::operator/(int, char const*) const+0x1 (/my app/p (deleted))",
          0x401044, None, ""),

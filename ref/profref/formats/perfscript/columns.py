@@ -23,6 +23,7 @@ _WORD = re.compile(
     r"|(?P<event>\S*[^\s:]:)|(?P<text>\S+))(?!\S)",
     re.ASCII,
 )
+_LONE_ADDRESS = re.compile(rf" *{HEX}{{1,16}} ?")
 _MOST_WORDS = 64
 """Later words can only be part of a symbol."""
 
@@ -39,6 +40,8 @@ class Columns(NamedTuple):
 
 
 def parse_columns(text: str, tasks: Tasks, branches: Sequence[BranchRecord] = ()) -> Columns:
+    if len(text) >= ADDRESS_WIDTH and _LONE_ADDRESS.fullmatch(text):
+        return Columns(ip=int(text, 16), from_perf=True)  # The plain form, quickly.
     found = _WORD.finditer(split_dso(text.rstrip())[0].rstrip())
     words = list(islice(found, _MOST_WORDS))
     kinds = [word.lastgroup for word in words]
@@ -49,6 +52,8 @@ def parse_columns(text: str, tasks: Tasks, branches: Sequence[BranchRecord] = ()
     event_end = _after_last(kinds, "event")
     event = words[event_end - 1]["event"][:-1] if event_end > fixed_end else ""
     numbers = [word for word in words[max(fixed_end, event_end) :] if word["number"]]
+    while any(map(_is_padded, numbers)) and not _is_padded(numbers[-1]):
+        numbers.pop()  # It is part of the symbol.
 
     ip = data_address = None
     padded = False
@@ -58,7 +63,7 @@ def parse_columns(text: str, tasks: Tasks, branches: Sequence[BranchRecord] = ()
         words.remove(word)
         ip, padded = _address(word), _is_padded(word)
         if numbers and event:
-            data_address = _address(numbers[-1])
+            data_address = _address(numbers[0])
     pid = _process(words[: event_end - 1] if event else words, tasks)
     return Columns(ip, pid, event, data_address, bool(fixed_end) or padded, extra)
 
