@@ -229,7 +229,14 @@ class ElfFile:
                 f"{section.name} decompresses to {size} bytes; the limit is {MAX_SECTION_BYTES}",
                 section.offset,
             )
-        data = (_inflate if method == _ZLIB else _unzstd)(stream, size + 1)
+        try:
+            data = (_inflate if method == _ZLIB else _unzstd)(stream, size + 1)
+        except MemoryError:
+            raise self.error(
+                f"there is not enough memory for the {size} bytes of {section.name}",
+                section.offset,
+                remedy="decompress the file first: llvm-objcopy --decompress-debug-sections",
+            ) from None
         if data is None or len(data) != size:
             raise self.error(f"the compressed section {section.name} is damaged", section.offset)
         return data

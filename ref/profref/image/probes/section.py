@@ -28,7 +28,7 @@ NO_ADDRESS = -1
 
 _KIND_MASK, _SENTINEL, _HAS_DISCRIMINATOR, _IS_STEP = 0x0F, 0x20, 0x40, 0x80
 _KINDS = tuple(ProbeKind)
-_LONGEST_RUN = 16
+_LONGEST_RUN = 8
 
 
 class Descriptor(NamedTuple):
@@ -119,20 +119,25 @@ class ProbeSection:
         return trees
 
     def _skip_tree(self, position: int) -> int:
-        data, nodes = self._data, 1
+        """A record has no length, so this loop passes over the whole section: it must be quick."""
+        data, nodes, probe_run = self._data, 1, _probe_run
         while True:
-            probes, position = uleb(data, position + 8)
-            children, position = uleb(data, position)
+            probes, children = data[position + 8], data[position + 9]
+            if probes | children < 0x80:
+                position += 10
+            else:
+                probes, position = uleb(data, position + 8)
+                children, position = uleb(data, position)
             while probes:
-                count = min(probes, _LONGEST_RUN)
-                run = _probe_run(count).match(data, position)
+                count = probes if probes < _LONGEST_RUN else _LONGEST_RUN
+                run = probe_run(count).match(data, position)
                 if run is None:
                     raise ValueError("not a probe that can be skipped")
                 position, probes = run.end(), probes - count
             nodes += children - 1
             if not nodes:
                 return position
-            position = uleb(data, position)[1]
+            position = position + 1 if data[position] < 0x80 else uleb(data, position)[1]
 
     def _read_tree(
         self, position: int, address: int | None, address_of: Callable[[int], int | None]
@@ -184,4 +189,5 @@ def _probe_run(count: int) -> re.Pattern[bytes]:
     step_and_discriminator = rb"[\xc0-\xc2\xd0-\xd2]" + LEB_PATTERN * 2
     sentinel = rb"[\x20\x30].{8}"
     probe = b"%s(?:%s|%s|%s)" % (LEB_PATTERN, step, step_and_discriminator, sentinel)
-    return re.compile(b"(?:%s){%d}" % (probe, count), re.DOTALL)
+    usual = rb"[\x00-\x7f][\x80-\x82]" + LEB_PATTERN  # Spelled out, it matches faster.
+    return re.compile(b"%s|(?:%s){%d}" % (usual * count, probe, count), re.DOTALL)
