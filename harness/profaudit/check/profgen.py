@@ -27,7 +27,7 @@ from profref.image.functions import Function
 from profref.model.counters import EXTERNAL, CounterProfile
 from profref.model.profile import Profile
 from profref.profgen import pipeline
-from profref.profgen.options import Options
+from profref.profgen.options import Options, OutputFormat
 
 OLDEST_COUNTERS = 14
 OLDEST_RAW = 15
@@ -150,6 +150,8 @@ class ProfgenReference(Reference):
         if not isinstance(value, Profile):
             return Output(value)
         kind = like.format if like else ProfileFormat.TEXT
+        if stage is Stage.FINAL and value.symbols and self.options.format is OutputFormat.EXTBINARY:
+            kind = ProfileFormat.EXTENSIBLE  # A file of another format lacks what was asked for.
         md5 = self.options.use_md5 and stage is Stage.FINAL
         if kind not in (ProfileFormat.TEXT, ProfileFormat.EXTENSIBLE) and (
             value.context_sensitive or value.probe_based
@@ -175,7 +177,7 @@ class ProfgenReference(Reference):
         part = self.image.functions.range_at(address)
         return part.function.name if part else ""
 
-    def settled(self, outcome: Outcome) -> Self:
+    def settled(self, outcome: Outcome) -> "ProfgenReference":
         counters = self.counters
         if not counters or not (ties := sorted(counters.inlined & counters.called)):
             return self
@@ -186,13 +188,13 @@ class ProfgenReference(Reference):
         }
 
         @lru_cache(maxsize=1)
-        def choosing(unmarked: Choice) -> Self:
+        def choosing(unmarked: Choice) -> "ProfgenReference":
             if not unmarked:
                 return self
             other = self.altered(counters=replace(counters, inlined=counters.inlined - unmarked))
             text = (
-                f"LLVM's hash order decides whether {counted(len(unmarked), 'context')} that ran "
-                "both inlined and out of line count as inlined; the tool's choice is accepted"
+                "a context that ran both inlined and out of line is marked by LLVM's hash order; "
+                f"the reference follows the tool in {counted(len(unmarked), 'such context')}"
             )
             other.diagnostics.warnings.append(Notice("hash-order", text))
             return other

@@ -86,7 +86,7 @@ class Reference(ABC):
         keys = {flag.key for flag in self.known_flags if {flag.name, *flag.aliases} & set(names)}
         return without_flags(self.case.flags, self.known_flags, keys)
 
-    def settled(self, outcome: Outcome) -> Self:
+    def settled(self, outcome: Outcome) -> "Reference":
         """Where LLVM's result depends on hash order, the reference that chooses as the tool did."""
         return self
 

@@ -99,6 +99,7 @@ def test_the_first_spoiled_stage_is_named(tmp_path, when, edit, first):
     ("asked", "done"),
     [
         ("--populate-profile-symbol-list", "--populate-profile-symbol-list=0"),
+        ("--populate-profile-symbol-list", "--format=text"),
         ("--use-md5", "--use-md5=0"),
         ("--format=extbinary", "--use-md5"),
         ("--format=extbinary", "--update-total-samples"),
