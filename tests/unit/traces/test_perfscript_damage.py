@@ -48,6 +48,7 @@ DAMAGE = {
     "cut in the first source": (FLAT[:23], 1, "ends inside"),
     "cut in the flags": (FLAT[:-8], 1, "expected a branch"),
     "cut in the first source, squeezed": (" 201000 0x2010", 1, "ends inside"),
+    "cut in the cycles": (FLAT[:-4], 1, "ends inside the branch"),
     "cut in the ip": (FLAT[:15], 1, "ends inside a sample"),
     "cut in the columns": ("   p    42/42   1.00", 1, "ends inside a record"),
     "cut after a count": ("3\n", 1, "ends inside a sample"),

@@ -229,6 +229,10 @@ def test_a_sample_without_branches_is_not_a_count(load, ip):
     assert events[1:] == [lone, lone, Sample(BRANCHES, ip=0x401044), lone]
 
 
+def test_a_decimal_leaf_indented_like_its_caller_is_a_frame(load):
+    assert load(f"{MMAP}  999999\n  4010a6\n{BR}\n")[0][1].stack == (0x999999, 0x4010A6)
+
+
 def test_a_stack_without_branches_does_not_join_the_next(load):
     events, _ = load(f"{MMAP}\n{FRAMES}\n\n{FRAMES}{BR}\n\n{FRAMES}\n")
     assert [(s.stack, s.branches) for s in events[1:]] == [

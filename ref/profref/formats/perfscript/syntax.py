@@ -53,9 +53,7 @@ class BranchParser:
         if len(tokens) > limits.MAX_BRANCHES:
             raise DamagedLine(f"a sample has more than the limit of {limits.MAX_BRANCHES} branches")
         branches = self._tokens.of(tokens)
-        # Flags are optional, but to lose them at the very end is to be cut inside the target.
-        lacks_flags = self._had_flags and tokens[-1].count("/") == 1
-        if lacks_flags and (not finished or tokens[0].count("/") > 1):
+        if self._had_flags and _looks_cut(tokens[0], tokens[-1], finished):
             raise DamagedLine(f"the line ends inside the branch {quote(tokens[-1])}")
         return branches
 
@@ -65,6 +63,13 @@ class BranchParser:
             raise DamagedLine(_why_not_a_branch(token[:_LONGEST_BRANCH]))
         self._had_flags |= match[3] is not None
         return self._records[match.groups()]
+
+
+def _looks_cut(first: str, last: str, finished: bool) -> bool:
+    """Flags are optional, but a trace that has them does not lose them at the end of a line."""
+    if finished:
+        return last.count("/") == 1 < first.count("/")
+    return last.count("/") < max(first.count("/"), 2)
 
 
 def _why_not_a_branch(token: str) -> str:
