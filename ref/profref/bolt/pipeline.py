@@ -97,7 +97,11 @@ def read_input(
     if not options.preaggregated:
         trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
         return count(trace, program, options, diagnostics)
-    aggregate = read_preaggregated(path, ALL_KINDS if options.dialect.trace_records else "BFf")
+    kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
+    aggregate = read_preaggregated(path, kinds, diagnostics)
+    if not (aggregate.runs or aggregate.hits):
+        remedy = "check that the program that wrote it had samples to count"
+        raise InputError(path, "holds no samples", remedy=remedy)
     total = sum(taken.times for taken in aggregate.runs.values()) + sum(aggregate.hits.values())
     diagnostics.account.read += total
     diagnostics.account.used += total
@@ -227,9 +231,7 @@ def _explain_emptiness(
 ) -> None:
     account = diagnostics.account
     code = "empty-profile"
-    if not account.read:
-        cause = "the input has no samples"
-    elif aggregate.runs and options.basic:
+    if aggregate.runs and options.basic:
         cause = "the input has only branches; leave out --ba"
     elif aggregate.hits and not options.basic:
         cause = "the input has only basic samples; pass --ba"

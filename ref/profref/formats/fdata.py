@@ -8,19 +8,28 @@ A location is a kind, a name and a hexadecimal offset. Kinds 0 and 3 have no sym
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from profref.diagnostics import InputError
-from profref.formats.source import read_lines
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats.detect import FileKind
+from profref.formats.profile_syntax import (
+    MalformedError,
+    add_counts,
+    checked,
+    encode,
+    parse_number,
+    text_of,
+)
+from profref.formats.source import open_source, quote
 from profref.model.fdata import Edge, Fdata, Location, Taken
 
 BOLTED_HEADER = "boltedcollection"
 BASIC_HEADER = "no_lbr"
 
-_NAME_AND_OFFSET = r" ((?:[^ \\]|\\.)+) +([0-9a-fA-F]+) +"
+_NAME_AND_OFFSET = r" ((?:[^ \\]|\\.)+) +([0-9a-fA-F]{1,16}) +"
 _CODE = "([012])" + _NAME_AND_OFFSET
 _DATA = "([345])" + _NAME_AND_OFFSET
 _BRANCH = re.compile(_CODE + _CODE + r"([0-9]{1,20}) +([0-9]{1,20})")
@@ -28,39 +37,53 @@ _LOAD = re.compile(_DATA + _DATA + r"([0-9]{1,20})")
 _HIT = re.compile(_CODE + r"([0-9]{1,20})")
 
 
-def read_fdata(path: Path) -> Fdata:
+def read_fdata(path: Path, diagnostics: Diagnostics | None = None) -> Fdata:
     """Records with the same ends add up, as they do in BOLT."""
-    branches: dict[Edge, Taken] = {}
-    loads: Counter[Edge] = Counter()
-    hits: Counter[Location] = Counter()
-    events: list[str] = []
-    bolted = basic = False
-    for number, line in enumerate(read_lines(path), 1):
-        line = line.strip(" ")
+    reader = _Reader()
+    with open_source(path) as source, text_of(source, FileKind.FDATA, diagnostics):
+        for number, line in enumerate(source.lines(), 1):
+            try:
+                reader.read(line.strip(" \t"))
+            except MalformedError as error:
+                remedy = "make the profile again with perf2bolt; this one is damaged or cut short"
+                raise InputError(path, str(error), remedy=remedy, line=number) from None
+    return Fdata(
+        reader.branches, reader.loads, reader.hits, reader.basic, reader.events, reader.bolted
+    )
+
+
+@dataclass(slots=True)
+class _Reader:
+    branches: dict[Edge, Taken] = field(default_factory=dict)
+    loads: dict[Edge, int] = field(default_factory=dict)
+    hits: dict[Location, int] = field(default_factory=dict)
+    basic: bool = False
+    events: frozenset[str] = frozenset()
+    bolted: bool = False
+
+    def read(self, line: str) -> None:
+        in_header = not (self.basic or self.branches or self.loads)
         if not line:
-            continue
-        if number == 1 and line == BOLTED_HEADER:
-            bolted = True
-        elif number == 1 + bolted and line.split(" ")[0] == BASIC_HEADER:
-            basic, events = True, line.split()[1:]
-        elif basic and (match := _HIT.fullmatch(line)):
-            hits[_location(match, 1)] += int(match[4])
-        elif not basic and (match := _BRANCH.fullmatch(line)):
+            return
+        if in_header and line == BOLTED_HEADER:
+            self.bolted = True
+        elif in_header and line.split(" ")[0] == BASIC_HEADER:
+            self.basic, self.events = True, frozenset(line.split()[1:])
+        elif self.basic and (match := _HIT.fullmatch(line)):
+            place = _location(match, 1)
+            self.hits[place] = add_counts(self.hits.get(place, 0), parse_number(match[4]))
+        elif not self.basic and (match := _BRANCH.fullmatch(line)):
             edge = Edge(_location(match, 1), _location(match, 4))
-            branches[edge] = branches.get(edge, Taken()).plus(Taken(int(match[8]), int(match[7])))
+            more = parse_number(match[8]), parse_number(match[7])
+            self.branches[edge] = Taken(*map(add_counts, self.branches.get(edge, Taken()), more))
         elif match := _LOAD.fullmatch(line):
-            loads[Edge(_location(match, 1), _location(match, 4))] += int(match[7])
+            edge = Edge(_location(match, 1), _location(match, 4))
+            self.loads[edge] = add_counts(self.loads.get(edge, 0), parse_number(match[7]))
         else:
-            expected = (
-                "1 NAME OFFSET COUNT" if basic else "1 NAME OFFSET 1 NAME OFFSET MISSES COUNT"
+            rest = "COUNT" if self.basic else "1 NAME OFFSET MISSES COUNT"
+            raise MalformedError(
+                f"expected an fdata record as `1 NAME OFFSET {rest}`, found {quote(line)}"
             )
-            raise InputError(
-                path,
-                f"expected an fdata record as `{expected}`, found {line[:80]!r}",
-                remedy="make the profile again with perf2bolt; this one is damaged or cut short",
-                line=number,
-            )
-    return Fdata(branches, dict(loads), dict(hits), basic, frozenset(events), bolted)
 
 
 def _location(match: re.Match[str], group: int) -> Location:
@@ -69,7 +92,7 @@ def _location(match: re.Match[str], group: int) -> Location:
 
 
 def write_fdata(fdata: Fdata, out: BinaryIO) -> None:
-    out.writelines(_encode(line) + b"\n" for line in _lines(fdata))
+    out.writelines(encode(line) + b"\n" for line in _lines(fdata))
 
 
 def _lines(fdata: Fdata) -> Iterator[str]:
@@ -78,12 +101,14 @@ def _lines(fdata: Fdata) -> Iterator[str]:
     if fdata.basic:
         yield " ".join([BASIC_HEADER, *sorted(fdata.events)])
     for place in sorted(fdata.hits, key=_place_order):
-        yield f"{_spell(place)} {fdata.hits[place]}"
+        yield f"{_spell(place)} {checked(fdata.hits[place], place.name)}"
     for edge in sorted(fdata.branches, key=_edge_order):
         taken = fdata.branches[edge]
-        yield f"{_spell(edge.source)} {_spell(edge.target)} {taken.mispredicted} {taken.times}"
+        times = checked(taken.times, edge.function)
+        yield f"{_spell(edge.source)} {_spell(edge.target)} {taken.mispredicted} {times}"
     for edge in sorted(fdata.loads, key=_edge_order):
-        yield f"{_spell(edge.source, 3)} {_spell(edge.target, 3)} {fdata.loads[edge]}"
+        count = checked(fdata.loads[edge], edge.function)
+        yield f"{_spell(edge.source, 3)} {_spell(edge.target, 3)} {count}"
 
 
 def _spell(location: Location, nameless_kind: int = 0) -> str:
@@ -93,15 +118,11 @@ def _spell(location: Location, nameless_kind: int = 0) -> str:
     return f"{nameless_kind + 1} {escaped} {location.offset:x}"
 
 
-def _encode(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
 def _place_order(location: Location) -> tuple[bytes, int]:
-    return _encode(location.name), location.offset
+    return encode(location.name), location.offset
 
 
 def _edge_order(edge: Edge) -> tuple[bytes, bool, int, tuple[bytes, int]]:
     """By function, source and target. Entries from unknown code close their function."""
     source = edge.source
-    return _encode(edge.function), not source.name, source.offset, _place_order(edge.target)
+    return encode(edge.function), not source.name, source.offset, _place_order(edge.target)

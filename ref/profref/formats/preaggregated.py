@@ -12,12 +12,14 @@ Addresses are hexadecimal. They may have a `BUILDID:` prefix, which perf2bolt ig
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from profref.diagnostics import InputError
-from profref.formats.source import read_lines
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats.detect import FileKind
+from profref.formats.profile_syntax import MalformedError, checked, encode, parse_number, text_of
+from profref.formats.source import open_source, quote
 from profref.model.fdata import OUTSIDE, Aggregate, Arrival, Run, Taken
 
 _FIELDS = {
@@ -33,7 +35,7 @@ _FIELDS = {
 ALL_KINDS = "".join(_FIELDS)
 
 _ADDRESS = re.compile(r"(?:[^:]*:)?0*([0-9a-fA-F]{1,16})")
-_COUNT = re.compile(r"0*([0-9]{1,19})")
+_REMEDY = "mend the record, or write the file with `profaudit convert --to preagg`"
 _ALL_ONES = 2**64 - 1
 _UNRECORDED = {
     _ALL_ONES: Arrival.FROM_INSIDE,
@@ -43,45 +45,47 @@ _UNRECORDED = {
 """Source addresses by which a `T` record stands for an `F`, `f` or `r` record."""
 
 
-def read_preaggregated(path: Path, kinds: str = ALL_KINDS) -> Aggregate:
+def read_preaggregated(
+    path: Path, kinds: str = ALL_KINDS, diagnostics: Diagnostics | None = None
+) -> Aggregate:
     """Read a file whose records must all be of the given kinds."""
     runs: dict[Run, Taken] = {}
     returns: set[int] = set()
     hits: Counter[int] = Counter()
     events: set[str] = set()
-    for number, line in enumerate(read_lines(path), 1):
-        if not line.strip():
-            continue
-        kind, *words = line.split()
-        try:
-            _check_shape(kind, words, kinds)
-            if kind == "E":
-                events.add(words[0])
-            elif kind == "S":
-                hits[_address(words[0])] += _count(words[1])
-            else:
-                run, taken = _parse_run(kind, words)
-                runs[run] = runs.get(run, Taken()).plus(taken)
-                if kind == "R" and isinstance(run.source, int):
-                    returns.add(run.source)
-        except ValueError as error:
-            raise InputError(
-                path,
-                str(error),
-                remedy="mend the record, or write the file with `profaudit convert --to preagg`",
-                line=number,
-            ) from None
+
+    def add(kind: str, *words: str) -> None:
+        _check_shape(kind, words, kinds)
+        if kind == "E":
+            events.add(words[0])
+        elif kind == "S":
+            hits[_address(words[0])] += _count(words[1])
+        else:
+            run, taken = _parse_run(kind, words)
+            runs[run] = runs.get(run, Taken()).plus(taken)
+            if kind == "R" and isinstance(run.source, int):
+                returns.add(run.source)
+
+    with open_source(path) as source, text_of(source, FileKind.PREAGGREGATED, diagnostics):
+        for number, line in enumerate(source.lines(), 1):
+            try:
+                if words := line.split():
+                    add(*words)
+            except MalformedError as error:
+                raise InputError(path, str(error), remedy=_REMEDY, line=number) from None
     return Aggregate(runs, frozenset(returns), dict(hits), events=frozenset(events))
 
 
-def _check_shape(kind: str, words: list[str], kinds: str) -> None:
+def _check_shape(kind: str, words: Sequence[str], kinds: str) -> None:
     if kind not in tuple(kinds):
-        raise ValueError(f"expected {', '.join(kinds[:-1])} or {kinds[-1]}, found {kind[:40]!r}")
+        raise MalformedError(
+            f"expected {', '.join(kinds[:-1])} or {kinds[-1]}, found {quote(kind)}"
+        )
     if len(words) != len(_FIELDS[kind].split()):
-        raise ValueError(f"expected `{kind} {_FIELDS[kind]}`, found {len(words)} fields")
+        raise MalformedError(f"expected `{kind} {_FIELDS[kind]}`, found {len(words)} fields")
 
 
-def _parse_run(kind: str, words: list[str]) -> tuple[Run, Taken]:
+def _parse_run(kind: str, words: Sequence[str]) -> tuple[Run, Taken]:
     first, second = _address(words[0]), _address(words[1])
     if kind == "B":
         return Run(first, second), Taken(_count(words[2]), _count(words[3]))
@@ -97,23 +101,24 @@ def _parse_run(kind: str, words: list[str]) -> tuple[Run, Taken]:
 def _address(word: str) -> int:
     if match := _ADDRESS.fullmatch(word):
         return int(match[1], 16)
-    raise ValueError(f"expected a hexadecimal address without 0x, found {word[:40]!r}")
+    raise MalformedError(f"expected a hexadecimal address without 0x, found {quote(word)}")
 
 
 def _count(word: str) -> int:
-    if match := _COUNT.fullmatch(word):
-        return int(match[1])
-    raise ValueError(f"expected a decimal count, found {word[:40]!r}")
+    if word.isascii() and word.isdigit():
+        return parse_number(word)
+    raise MalformedError(f"expected a decimal count, found {quote(word)}")
 
 
 def write_preaggregated(aggregate: Aggregate, out: BinaryIO) -> None:
     """The format has no record for memory loads, so they are left out."""
-    out.writelines(f"{line}\n".encode("utf-8", "surrogateescape") for line in _lines(aggregate))
+    out.writelines(encode(line) + b"\n" for line in _lines(aggregate))
 
 
 def _lines(aggregate: Aggregate) -> Iterator[str]:
     yield from (f"E {event}" for event in sorted(aggregate.events))
-    yield from (f"S {address:x} {count}" for address, count in sorted(aggregate.hits.items()))
+    for address, count in sorted(aggregate.hits.items()):
+        yield f"S {address:x} {checked(count, f'address {address:#x}')}"
     yield from sorted(
         line
         for run, taken in aggregate.runs.items()
@@ -124,6 +129,7 @@ def _lines(aggregate: Aggregate) -> Iterator[str]:
 def _run_lines(run: Run, taken: Taken, is_return: bool) -> Iterator[str]:
     """Only `B` carries mispredictions, so a `T` that has some is followed by a `B` of count 0."""
     source, start, end = run
+    checked(taken.times, f"address {start:#x}")
     if isinstance(source, Arrival):
         if end is not None:
             yield f"{source} {start:x} {end:x} {taken.times}"

@@ -112,6 +112,9 @@ class AArch64:
                 if _ADRP_X16.matches(first) and _ADD_X16.matches(second):
                     yield section.address + start, 3 * _WORD
 
+    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
+        return iter(())
+
     def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
         import numpy as np
 

@@ -78,6 +78,10 @@ class Machine(Protocol):
         """The address and size of everything that looks like a linker's long branch."""
         ...
 
+    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
+        """The place and the slot of every jump of the form `SLOT`, and of false ones."""
+        ...
+
     def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
         """Offsets of places, and of their targets: every PC-relative reference, and false ones."""
         ...

@@ -61,6 +61,11 @@ class Referrers:
                 useful = (low <= targets) & (targets < high) & ~np.isin(targets, starts)
                 all_places.append(places[useful])
                 all_targets.append(targets[useful])
+                for place, slot in program.machine.possible_slot_jumps(code):
+                    target = int.from_bytes(program.elf.read(slot, 8), "little") - self._base
+                    if low <= target < high:
+                        all_places.append(np.array([place - self._base]))
+                        all_targets.append(np.array([target]))
         places, targets = np.concatenate(all_places), np.concatenate(all_targets)
         order = targets.argsort()
         return places[order], targets[order]

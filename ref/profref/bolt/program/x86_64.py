@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _TRAP = re.compile(rb"(?=\xf4|\x48?\x0f[\x0b\xb9])")  # hlt, ud2, ud1
 _COUNTING_BRANCH = re.compile(rb"\x67?[\xe0-\xe3]")  # loop, loope, loopne, jrcxz
+_SLOT_JUMP = re.compile(rb"\xff\x24?\x25")
 _ENDBR = b"\xf3\x0f\x1e"
 _BREAKPOINT = 0xCC
 _POPS = (Mnemonic.POP, Mnemonic.POPFQ, Mnemonic.LEAVE)
@@ -85,6 +86,11 @@ class X86:
 
     def veneers(self, section: Section, data: memoryview) -> Iterator[tuple[int, int]]:
         return iter(())
+
+    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
+        for match in _SLOT_JUMP.finditer(code.data):
+            place, data = code.address + match.start(), code.data[match.start() : match.start() + 7]
+            yield place, Decoder(64, data, ip=place).decode().memory_displacement
 
     def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
         """Take every byte that could end an opcode as doing so, and read the distance after it."""
