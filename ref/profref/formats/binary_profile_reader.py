@@ -56,27 +56,27 @@ def parse_binary_profile(
         reader.read(kind)
     except MalformedError as error:
         raise reader.cursor.error(str(error)) from None
-    inlinee_attributes = reader.has_attributes and not reader.profile.context_sensitive
-    if not _summary_fits(reader.summary, reader.profile, attributes_kept=inlinee_attributes):
+    profile, stored = reader.profile, reader.summary
+    actual = summarize_profile(profile)
+    if stored == actual or stored == summarize(profile.functions.values()):
+        return profile
+    marks_kept = reader.has_attributes and not profile.context_sensitive
+    if stored and not marks_kept and _may_skip_duplicates(stored, actual, profile):
+        # Only a caller that knows the flags of the run can tell whether there were duplicates.
+        diagnostics.account.tallies["short-summary"] = 1
+    else:
         diagnostics.warn(
             "wrong-summary",
             f"{path}: the stored summary, from which clang takes its hot and cold thresholds, "
             "does not match the counts",
         )
-    return reader.profile
+    return profile
 
 
-def _summary_fits(stored: Summary | None, profile: Profile, *, attributes_kept: bool) -> bool:
-    if stored is None:
-        return False
-    actual = summarize_profile(profile)
-    if stored == actual or stored == summarize(profile.functions.values()):
-        return True
-    # A summary skips inlinees marked as duplicates, and the file may have lost the marks.
-    nested = any(function.inlinees for function in profile.functions.values())
+def _may_skip_duplicates(stored: Summary, actual: Summary, profile: Profile) -> bool:
+    """A summary skips inlinees marked as duplicates, and the file may have lost the marks."""
     return (
-        nested
-        and not attributes_kept
+        any(function.inlinees for function in profile.functions.values())
         and (stored.functions, stored.max_head) == (actual.functions, actual.max_head)
         and stored.counts < actual.counts
         and stored.total <= actual.total

@@ -205,6 +205,13 @@ def test_a_summary_that_is_not_the_counts_own_is_a_warning(tmp_path):
     assert [notice.code for notice in diagnostics.warnings] == ["wrong-summary"]
 
 
+def test_a_summary_that_may_have_skipped_duplicates_is_tallied(tmp_path):
+    profile = read("f:9:0\n 1: 4\n 2: g:5\n  1: 5\n  !Attributes: 4\n", tmp_path)
+    diagnostics = Diagnostics()
+    from_bytes(to_bytes(profile, EXTENSIBLE), tmp_path, diagnostics)
+    assert (diagnostics.warnings, diagnostics.account.tallies) == ([], {"short-summary": 1})
+
+
 def test_thresholds_are_the_least_counts_that_reach_a_share():
     # Of 1000, the count 900 reaches 90%, the two 45s 99%, and the 9 99.9%, which rounds up to 999.
     body = dict(zip(map(Location, range(5)), [900, 45, 45, 9, 1], strict=True))
