@@ -102,6 +102,12 @@ def test_fields_whose_size_varies(load, fields, branch_type, rest):
     assert load(perf_file([event], [record(9, u64(0x1044) + i32(42, 43) + rest)]))[0] == [SAMPLE]
 
 
+def test_an_absurd_size_after_the_branches_is_refused(load):
+    body = RECORD[8:] + u64(2**64 - 8, 6)
+    with pytest.raises(InputError, match="do not add up"):
+        load(perf_file([attribute(BASIC | t.STACK_USER | t.WEIGHT)], [record(9, body)]))
+
+
 def test_a_group_read_is_one_sample_for_each_counter_that_moved(load):
     every_format = 0b11111
     fields = t.IDENTIFIER | BASIC | t.READ

@@ -116,6 +116,8 @@ class EventType:
             at += count * self._branch_size
         for field in self._after_branches:
             at += 8 + self._extra_size(field, _u64(body, at)[0])
+            if at > len(body):
+                break
         if at != len(body):
             raise struct.error
         return (
