@@ -23,7 +23,13 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    return run_command("profaudit", lambda: _dispatch(words), _status_of)
+    try:
+        return run_command("profaudit", lambda: _dispatch(words), _status_of)
+    except Exception:
+        # Python would exit with 1, and a bug of ours would read as a verdict on the tool.
+        sys.excepthook(*sys.exc_info())
+        print("profaudit: internal error: nothing was verified", file=sys.stderr)
+        return ExitStatus.INCONCLUSIVE
 
 
 def _dispatch(words: list[str]) -> int:

@@ -1,5 +1,6 @@
 """How every command starts and ends: errors without tracebacks, and clean interrupts."""
 
+import gc
 import io
 import os
 import signal
@@ -15,6 +16,9 @@ def run_command(
     name: str, body: Callable[[], int], status_of: Callable[[Exception], int] = lambda _: 1
 ) -> int:
     """Run `body`, and turn what can go wrong outside the program into an exit status."""
+    # A conversion builds millions of small objects and keeps them. Looking for cycles among
+    # them as often as Python does by default takes a third of the time.
+    gc.set_threshold(1_000_000, 10, 10)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

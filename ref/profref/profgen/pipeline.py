@@ -125,7 +125,7 @@ def finish(
         symbols=image.functions.symbol_list() if options.populate_profile_symbol_list else None,
     )
     if profile.context_sensitive:
-        _finish_contexts(profile, counters, image, options)
+        _finish_contexts(profile, counters, image, options, diagnostics)
     elif options.trim_cold_profile:
         cold = thresholds_of(profile, options).cold
         profile.functions = trimming.drop_cold(profile.functions, cold)
@@ -146,13 +146,30 @@ def _mark_preinlined(profile: Profile) -> None:
 
 
 def _finish_contexts(
-    profile: Profile, counters: CounterProfile | None, image: Image, options: Options
+    profile: Profile,
+    counters: CounterProfile | None,
+    image: Image,
+    options: Options,
+    diagnostics: Diagnostics,
 ) -> None:
     thresholds = thresholds_of(profile, options)
     if options.preinliner:
+        before = _weight(profile)
         root = build_tree(profile.functions)
-        PreInliner(root, _size_measure(root, counters, image, options), thresholds, options).run()
+        size_of = _size_measure(root, counters, image, options)
+        preinliner = PreInliner(root, size_of, thresholds, options)
+        preinliner.run()
         profile.functions, profile.preinlined = flatten_tree(root), True
+        lost = before - _weight(profile)
+        diagnostics.account.tallies["stranded-contexts"] += preinliner.stranded
+        diagnostics.account.tallies["lost-in-recursion"] += lost
+        diagnostics.warn_share(
+            "lost-in-recursion",
+            lost,
+            before,
+            "of head and total counts are lost, as in LLVM, where the pre-inliner "
+            "merges a recursive context into its own caller.",
+        )
     # Contexts are held to a higher bar than functions: whatever is not hot is cold.
     merge = options.merge_cold_context
     if not options.preinliner if merge is None else merge:
@@ -169,6 +186,10 @@ def _finish_contexts(
     if options.nest_contexts:
         profile.functions = nest_contexts(profile.functions, options.generate_merged_base_profiles)
         profile.context_sensitive = False
+
+
+def _weight(profile: Profile) -> int:
+    return sum(function.head + function.total for function in profile.functions.values())
 
 
 def _size_measure(

@@ -6,12 +6,12 @@ is *promoted*: merged, with all that it calls, into the callee's own, *base* pro
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from profref.model.profile import NOWHERE, Attribute, guid
 from profref.profgen.call_graph import call_count, top_down_order
-from profref.profgen.context_tree import Call, Node
+from profref.profgen.context_tree import Call, Node, visiting_order
 from profref.profgen.options import Options
 from profref.profgen.thresholds import Thresholds
 
@@ -64,6 +64,9 @@ class PreInliner:
         self.inlined: set[Node] = set()
         self.merged_into: dict[Node, Node | None] = {}
         """Where a merged node's profile lives on: None if it was added to another's."""
+        self.stranded = 0
+        """Contexts that recursion moved under a node whose turn had passed. They are promoted
+        later, from outside the tree. LLVM has freed them by then, and may crash or hang."""
 
     def run(self) -> None:
         contexts: defaultdict[str, list[Node]] = defaultdict(list)
@@ -99,21 +102,47 @@ class PreInliner:
                 self._offer_callees(candidate.node, queue)
 
     def promote(self, node: Node) -> None:
-        """Merge `node` and all that it calls into its function's base profile."""
-        assert node.parent is not None
-        # It leaves the tree first: under recursion, the base profile may lie above it.
-        del node.parent.children[node.call]
-        pending = [(node, self.root, Call(NOWHERE, node.function))]
-        while pending:
-            node, parent, call = pending.pop()
-            into = parent.children.setdefault(call, node)
-            if into is node:
-                node.parent, node.call = parent, call
-            else:
-                self.merge_profile(node, into)
-                pending += [(callee, into, inner) for inner, callee in node.children.items()]
+        """Merge `node` and all that it calls into its function's base profile.
 
-    def merge_profile(self, node: Node, into: Node) -> None:
+        It leaves the tree only afterwards. So under recursion, `f:1 @ f:1 @ f` is merged into
+        `f:1 @ f` just as that is being discarded, and its counts are lost, as they are in LLVM.
+        """
+        caller, call = node.parent, node.call
+        assert caller is not None
+        merging: list[tuple[Node, Iterator[Node]]] = []
+
+        def graft(branch: Node, parent: Node, at: Call) -> None:
+            into = parent.children.setdefault(at, branch)
+            if into is branch:
+                branch.parent, branch.call = parent, at
+            else:
+                self._merge_profile(branch, into)
+                merging.append((into, self._take_children(branch)))
+
+        graft(node, self.root, Call(NOWHERE, node.function))
+        while merging:
+            into, callees = merging[-1]
+            if callee := next(callees, None):
+                graft(callee, into, callee.call)
+            else:
+                merging.pop()
+        caller.children.pop(call, None)
+
+    def _take_children(self, node: Node) -> Iterator[Node]:
+        """Each child in order, including those that arrive meanwhile; then there are none."""
+        waiting = sorted(node.children, key=visiting_order, reverse=True)
+        taken = 0
+        while waiting:
+            call, known = waiting.pop(), len(node.children)
+            yield node.children[call]
+            taken += 1
+            if len(node.children) != known:
+                later = (c for c in node.children if visiting_order(c) > visiting_order(call))
+                waiting = sorted(later, key=visiting_order, reverse=True)
+        self.stranded += len(node.children) - taken
+        node.children = {}
+
+    def _merge_profile(self, node: Node, into: Node) -> None:
         if node.profile is None:
             return
         if into.profile is None:
