@@ -36,6 +36,8 @@ class Output:
     format: ProfileFormat = ProfileFormat.TEXT
     notices: tuple[Notice, ...] = ()
     """What the reader had to say."""
+    short_summary: bool = False
+    """Its summary leaves out counts. That is right only where inlinees have been duplicated."""
 
     @property
     def has_hashed_names(self) -> bool:
@@ -74,7 +76,8 @@ def read_output(path: Path, kinds: frozenset[FileKind], expected: str, base: int
 
     diagnostics = Diagnostics()
     profile, profile_format = read_profile_and_format(path, diagnostics)
-    return Output(profile, profile_format, tuple(diagnostics.warnings))
+    short_summary = bool(diagnostics.account.tallies["short-summary"])
+    return Output(profile, profile_format, tuple(diagnostics.warnings), short_summary)
 
 
 def _value_table(value: Value | None, rename: Rename, function_at: Callable[[int], str]) -> Table:

@@ -161,6 +161,8 @@ class ProfgenReference(Reference):
 
     def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:
         expected, value = self.output(stage, output), self.compute(stage)
+        if output.short_summary and not self.options.generate_merged_base_profiles:
+            output = replace(output, notices=(Notice("wrong-summary", ""),))
         hashed = expected.has_hashed_names or output.has_hashed_names
         rename = unhasher(value) if hashed and isinstance(value, Profile) else str
         return expected.table(rename, self.function_at), output.table(rename, self.function_at)

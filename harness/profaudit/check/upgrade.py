@@ -150,8 +150,15 @@ def _unmodelled(
                 f"The raw profiles agree, and with {_NO_PREINLINER} so do the final ones: "
                 "the whole difference arises in the pre-inliner"
             )
+    elif all(_is_right(side, Stage.RAW) for side in (old, new)):
+        name = "post-processing"
+        text = "The raw profiles differ by the policies above; the rest arises in post-processing"
     commands = _command(old, product, "before"), _command(new, product, "after")
     yield Change(ChangeKind.UNMODELLED, name, text, between[product], _diff_command(*commands))
+
+
+def _is_right(side: Side, stage: Stage) -> bool:
+    return any(s.stage is stage and s.state is State.AGREE for s in side.judgement.stages)
 
 
 def _agree_without_preinliner(old: Side, new: Side, settings: Settings) -> bool:

@@ -12,6 +12,7 @@ from profaudit import api
 from profaudit.api import Verdict
 from profaudit.check.result import ChangeKind, Stage, State
 from profaudit.tools import identify
+from profref.formats.cursor import Cursor
 from profref.profgen import pipeline
 from support import INPUTS, require, run
 from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
@@ -108,6 +109,21 @@ def test_the_first_spoiled_stage_is_named(tmp_path, when, edit, first):
 def test_a_binary_profile_that_is_not_what_was_asked_for(tmp_path, asked, done):
     tool = script(tmp_path / "tool", f'exec {llvm(22).path} "$@" {done}')
     assert api.check(*LINE, tool=tool, flags=[asked]).verdict is Verdict.NEW_DIVERGENCE
+
+
+def test_a_summary_may_be_short_only_of_duplicates(tmp_path):
+    flags = ["--csspgo-preinliner=0", "--generate-merged-base-profiles"]
+    assert api.check(*LINE_STACKS, tool=llvm(22), flags=flags)
+    profile = convert(LINE, tmp_path / "profile")
+    data = bytearray(profile.read_bytes())
+    summary = Cursor(bytes(data), profile, "the summary")
+    summary.take(int.from_bytes(data[34:42], "little"))  # The first section's offset.
+    for _ in "total", "largest count", "largest head":
+        summary.uleb()
+    data[summary.position] -= 1  # How many counts there are.
+    profile.write_bytes(data)
+    (function,) = api.check(*LINE, profile=profile).deciding.stages[0].comparison.functions
+    assert "summary" in function.differences[0].entry.place
 
 
 def test_a_lost_sample_shows_in_the_counters_with_a_witness(tmp_path):
@@ -219,6 +235,16 @@ def test_a_miscount_is_told_from_a_policy_change_beside_it(tmp_path):
     policy, miscount = result.upgrade.changes
     assert (policy.kind, miscount.kind, result.exit_status) == ("policy", "miscount", 1)
     assert miscount.comparison.differing == 1
+
+
+def test_policies_are_named_up_to_the_raw_profile_of_16():
+    case = INPUTS / "profgen/names", INPUTS / "profgen/names.stacks.perfscript"
+    changes = api.check(*case, old_tool=llvm(16), tool=llvm(19)).upgrade.changes
+    assert {(each.kind, each.name) for each in changes} == {
+        ("policy", "drops-ambiguous-initializers"),
+        ("policy", "frames-keep-suffixes"),
+        ("unmodelled", "post-processing"),
+    }
 
 
 def test_what_16_does_differently_is_traced_to_its_pre_inliner():
