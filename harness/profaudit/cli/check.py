@@ -37,7 +37,7 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("how to judge").add_argument
     add(
         "--llvm-version",
-        type=_major,
+        type=major_version,
         metavar="N",
         help="judge as this version (default: the tool's own; 22 for a profile)",
     )
@@ -52,7 +52,7 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--timeout",
-        type=_seconds,
+        type=seconds,
         metavar="SECONDS",
         help="for each run of a tool (default: 60, and 2 more for each MB of input)",
     )
@@ -74,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def check(args: argparse.Namespace) -> api.CheckResult:
-    _require_one_case(args)
+    require_one_case(args)
     with progress() as announce:
         return api.check(
             args.binary,
@@ -95,7 +95,7 @@ def check(args: argparse.Namespace) -> api.CheckResult:
         )
 
 
-def _require_one_case(args: argparse.Namespace) -> None:
+def require_one_case(args: argparse.Namespace) -> None:
     if not args.binary or not args.trace:
         raise UsageError("--binary and --trace are required", remedy="see --help")
     if (len(args.profile or ()), len(args.tool)) not in ((1, 0), (0, 1), (0, 2)):
@@ -105,14 +105,14 @@ def _require_one_case(args: argparse.Namespace) -> None:
         )
 
 
-def _major(text: str) -> int:
+def major_version(text: str) -> int:
     major = text.partition(".")[0]
     if not major.isdecimal() or not int(major):
         raise argparse.ArgumentTypeError(f"expected a version such as 19, found {text!r}")
     return int(major)
 
 
-def _seconds(text: str) -> float:
+def seconds(text: str) -> float:
     try:
         if 0 < float(text) < math.inf:
             return float(text)

@@ -3,7 +3,8 @@
 import argparse
 import math
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from profaudit.check.result import CheckResult, DiffResult
@@ -27,18 +28,10 @@ def report(
 ) -> int:
     """Do the work, write each report that was asked for, and give the exit status."""
     files = [path for path in (args.junit, args.html) if path]
-    try:
+    with errors_as_json(args.json):
         _require_distinct(files, list(inputs))
         result = work()
         _write_files(args, result)
-    except ProfrefError as error:
-        if args.json:
-            from profaudit.report.json_report import render_error
-
-            unsupported = isinstance(error, UnsupportedError)
-            status = ExitStatus.INCONCLUSIVE if unsupported else ExitStatus.BAD_INPUT
-            sys.stdout.write(render_error(error, status))
-        raise
     if args.json:
         from profaudit.report import json_report
 
@@ -48,6 +41,21 @@ def report(
 
         terminal.show(terminal.result_lines(result, None if args.all else terminal.SHOWN))
     return result.exit_status
+
+
+@contextmanager
+def errors_as_json(wanted: bool) -> Iterator[None]:
+    """With `--json`, standard output holds a document even if the command fails."""
+    try:
+        yield
+    except ProfrefError as error:
+        if wanted:
+            from profaudit.report.json_report import render_error
+
+            unsupported = isinstance(error, UnsupportedError)
+            status = ExitStatus.INCONCLUSIVE if unsupported else ExitStatus.BAD_INPUT
+            sys.stdout.write(render_error(error, status))
+        raise
 
 
 def percentage(text: str) -> float:
