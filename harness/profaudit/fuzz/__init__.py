@@ -1,0 +1,1 @@
+"""Search for programs and recordings that a tool converts wrongly. See docs/fuzzing.md."""
