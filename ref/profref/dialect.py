@@ -46,6 +46,9 @@ class Dialect:
         "perf2bolt",
         "pre-aggregated input may have T, R, r, S and E records, not just B, F and f",
     )
+    unknown_ends_are_zero: bool = _policy(
+        True, "perf2bolt", "a pre-aggregated address that is in no function is written as 0"
+    )
     returns_mark_call_continuations: bool = _policy(
         True,
         "perf2bolt",
@@ -87,6 +90,7 @@ _CHANGES: dict[int, dict[str, bool]] = {
     21: {"functions_from_symbols": False},
     19: {
         "trace_records": False,
+        "unknown_ends_are_zero": False,
         "returns_mark_call_continuations": False,
         "fall_throughs_in_any_graph": False,
         "entry_points_in_any_binary": False,

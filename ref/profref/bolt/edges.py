@@ -14,7 +14,7 @@ from profref.model.fdata import Aggregate, Arrival, Run, Taken
 
 
 class Place(NamedTuple):
-    """An offset into a function as it was before BOLT optimized it. Unknown code has none."""
+    """An offset into a function as it was before BOLT optimized it. With no function, an address."""
 
     function: Function | None
     offset: int = 0
@@ -59,7 +59,7 @@ def count_places(aggregate: Aggregate, analysis: Analysis) -> Counter[Place]:
 def locate(address: int, analysis: Analysis, *, is_source: bool = False) -> Place:
     function = analysis.function_at(address)
     if not function:
-        return Place(None)
+        return Place(None, address)
     offset = address - function.address
     if table := _bat_table(function, analysis):
         offset = table.source(offset) if is_source else table.target(offset)

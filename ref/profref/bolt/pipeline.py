@@ -166,7 +166,7 @@ def attribute(
         _tally_runs(edges, diagnostics)
         loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
         unverified = dict.fromkeys(loads.unnamed, "it loads from data that has no symbol")
-        fdata = Fdata(_named_edges(edges, program), loads.counts, bolted=bolted)
+        fdata = Fdata(_named_edges(edges, program, options), loads.counts, bolted=bolted)
         with_samples = {place.function for ends in edges.counts for place in ends if place.function}
     for function in with_samples:
         if doubt := analysis.doubt(function):
@@ -197,17 +197,18 @@ def block_profile(
     return BlockProfile(count_by_block(count_edges(aggregate, analysis), analysis))
 
 
-def location(place: Place, program: Program) -> Location:
+def location(place: Place, program: Program, *, keep_unknown: bool = False) -> Location:
     if not place.function:
-        return UNKNOWN
+        return Location("", place.offset) if keep_unknown else UNKNOWN
     return Location(program.profile_name(place.function), place.offset)
 
 
-def _named_edges(edges: Edges, program: Program) -> dict[Edge, Taken]:
-    """Two PLT entries can have one name."""
+def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge, Taken]:
+    """Edges merge where their ends are unknown, or are two PLT entries of one name."""
+    keep_unknown = options.preaggregated and not options.dialect.unknown_ends_are_zero
     named: dict[Edge, Taken] = {}
-    for (source, target), taken in edges.counts.items():
-        edge = Edge(location(source, program), location(target, program))
+    for ends, taken in edges.counts.items():
+        edge = Edge(*(location(end, program, keep_unknown=keep_unknown) for end in ends))
         named[edge] = named.get(edge, Taken()).plus(taken)
     return named
 

@@ -16,5 +16,5 @@ int interpret(int x) {
 twice:
   x = imported(x);
 once:
-  return imported(x);
+  return imported(x) + imported(0);
 }

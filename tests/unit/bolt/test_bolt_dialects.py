@@ -37,6 +37,12 @@ def test_trace_records(records):
         records("blocks", "T <choice> <else> <else> 3", 19)
 
 
+def test_unknown_ends_are_zero(records):
+    for version, address in (22, 0), (19, 0x7F00):
+        (edge,) = records("blocks", "B <call> 7f00 1 0", version).fdata.branches
+        assert edge.target == ("", address)
+
+
 def test_fall_throughs_in_any_graph(records):
     # `test` and `je` take two bytes each.
     start = int(with_addresses("<unknown_jump>", "jumps"), 16)

@@ -72,7 +72,8 @@ class Analysis(Survey):
         ):
             return Flow()
         instructions = self._simplified(function)
-        direct = {i.address: i.target for i in instructions if i.target}
+        branches = [instructions[body.index[branch.address]] for branch in body.branches]
+        direct = {branch.address: branch.target for branch in branches if branch.target}
         if not entry_points <= body.index.keys() or not all(
             map(self.is_instruction, direct.values())
         ):
@@ -82,7 +83,7 @@ class Analysis(Survey):
         held = self.cases(function, of=function) | pointers.from_data
         targets: dict[int, Sequence[int]] = {
             i.address: [i.target]
-            for i in instructions
+            for i in branches
             if i.target and i.target in function and i.kind is not Kind.CALL
         }
         outline = Outline(

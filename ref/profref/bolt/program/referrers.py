@@ -5,7 +5,6 @@ function's begins. BOLT learns both by decoding the whole binary. We scan its by
 everything that could be such a reference, and decode only the functions that have one.
 """
 
-from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -29,16 +28,18 @@ class Referrers:
         self._sections = [s for s in program.elf.sections if s.executable and s.has_bytes]
         self._base = min((section.address for section in self._sections), default=0)
 
-    def of(self, start: int, end: int, wanted: Iterable[int]) -> list[Function]:
-        """All functions that refer to one of `wanted`, which lie in `start..end`; and others."""
+    def of(self, addresses: range, besides: Function | None = None) -> list[Function]:
+        """All functions that refer to one of the addresses, and some that do not."""
         functions = self._program.functions
         if sum(section.size for section in self._sections) < WORTH_SCANNING:
-            return list(functions)
+            return [function for function in functions if function is not besides]
         places, targets = self._references
-        first, last = targets.searchsorted([start - self._base, end - self._base])
-        offsets = {address - self._base for address in wanted}
-        pairs = zip(places[first:last].tolist(), targets[first:last].tolist(), strict=True)
-        found = (functions.containing(self._base + p) for p, target in pairs if target in offsets)
+        bounds = addresses.start - self._base, addresses.stop - self._base
+        places = places[slice(*targets.searchsorted(bounds))]
+        if besides:
+            start = besides.address - self._base
+            places = places[(places < start) | (places >= start + besides.size)]
+        found = (functions.containing(self._base + place) for place in places.tolist())
         return [function for function in dict.fromkeys(found) if function]
 
     @cached_property

@@ -9,7 +9,7 @@ from profref.image.elf import SHT_RELA, ElfFile, Machine, Section
 from profref.image.symbols import Symbol
 
 _ROW = struct.Struct("<QIIq")
-_SHT_DYNAMIC = 6
+_SHT_DYNAMIC, _SHT_RELR = 6, 19
 _IGNORED_SECTIONS = (".plt", ".rela.plt", ".got.plt", ".eh_frame", ".gcc_except_table")
 
 
@@ -62,7 +62,7 @@ def is_dynamic(elf: ElfFile) -> bool:
 def read_relocations(elf: ElfFile, *, static: bool) -> Relocations:
     found = Relocations()
     tables = [section for section in elf.sections if section.type == SHT_RELA]
-    loaded = set()
+    loaded = {p for s in elf.sections if s.type == _SHT_RELR for p in _packed_places(elf, s)}
     for table in tables:
         if table.allocated and (is_dynamic(elf) or table.name == ".rela.dyn"):
             loaded |= _read_dynamic(elf, table, found)
@@ -72,6 +72,21 @@ def read_relocations(elf: ElfFile, *, static: bool) -> Relocations:
             if patched.allocated and patched.name not in _IGNORED_SECTIONS:
                 _read_static(elf, table, patched, loaded, found)
     return found
+
+
+def _packed_places(elf: ElfFile, table: Section) -> Iterator[int]:
+    """An even word is a place. An odd one is a bitmap of the 63 words that come next.
+
+    BOLT does not follow these pointers, so they start no block.
+    """
+    data, place = elf.contents(table), 0
+    for (word,) in struct.iter_unpack("<Q", data[: len(data) - len(data) % 8]):
+        if word % 2:
+            yield from (place + 8 * bit for bit in range(63) if word >> bit + 1 & 1)
+            place += 8 * 63
+        else:
+            yield word
+            place = word + 8
 
 
 def _read_dynamic(elf: ElfFile, table: Section, found: Relocations) -> set[int]:

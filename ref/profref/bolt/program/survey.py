@@ -89,7 +89,7 @@ class Survey:
         """A table ends at the first entry that is not an instruction, or at the next table."""
         targets = list(entries(self.program, function, table, self.is_instruction))
         later = range(table.address + 1, table.address + len(targets) * table.entry_size)
-        users = [*function.family(), *self.referrers.of(later.start, later.stop, later)]
+        users = [*function.family(), *self.referrers.of(later)]
         starts = [other.address for user in users for other in self.jumps(user).tables]
         end = min((start for start in starts if start in later), default=later.stop)
         return targets[: (end - table.address) // table.entry_size]
@@ -127,8 +127,8 @@ class Survey:
     def used_by_others(self, function: Function, addresses: range) -> set[int]:
         """Those of the addresses that other functions branch to, or compute."""
         found: set[int | None] = set()
-        for other in self.referrers.of(addresses.start, addresses.stop, addresses):
-            if other is function or other.is_stub:
+        for other in self.referrers.of(addresses, besides=function):
+            if other.is_stub:
                 continue
             body = self.program.body(other)
             found.update(branch.target for branch in body.branches)
