@@ -14,7 +14,7 @@ from profref.model.fdata import Aggregate, Arrival, Run, Taken
 
 
 class Place(NamedTuple):
-    """An offset into a function as it was before BOLT optimized it. With no function, an address."""
+    """An offset into a function as it was before BOLT optimized it; with none, an address."""
 
     function: Function | None
     offset: int = 0

@@ -165,7 +165,7 @@ def attribute(
         edges = count_edges(aggregate, analysis)
         _tally_runs(edges, diagnostics)
         loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
-        unverified = dict.fromkeys(loads.unnamed, "it loads from data that has no symbol")
+        unverified = dict.fromkeys(loads.unnamed, "it loads from data that is in no sized symbol")
         fdata = Fdata(_named_edges(edges, program, options), loads.counts, bolted=bolted)
         with_samples = {place.function for ends in edges.counts for place in ends if place.function}
     for function in with_samples:

@@ -109,6 +109,23 @@ def test_a_repeat_is_impossible_only_if_it_cannot_fall_through(source, target, i
     assert diagnostics.account.tallies["impossible-repeats"] == impossible
 
 
+@pytest.mark.parametrize(
+    ("symbol", "offset", "named", "unverified"),
+    [
+        ("two_entries", 15, ["two_entries/1+0xf"], []),
+        ("two_entries", 16, [], ["_start"]),
+        ("variable", 4, ["variable/1+0x4"], ["_start"]),  # It has no size.
+    ],
+)
+def test_a_load_outside_a_sized_symbol_is_not_verified(symbol, offset, named, unverified):
+    program = pipeline.open_program(FIXTURES / "jumps.plain", Options(), Diagnostics())
+    (data,) = program.elf.symbol_table.named(symbol)
+    loads = {(program.elf.entry, data.address + offset): 1}
+    conversion = pipeline.attribute(Aggregate(loads=loads), program, Options(), Diagnostics())
+    assert [str(edge.target) for edge in conversion.fdata.loads] == named
+    assert list(conversion.unverified) == unverified
+
+
 def test_the_statistics_line_reads_back():
     line = statistics_line(Statistics(1, 3))
     assert "1 out of 3 functions in the binary (33.3%) have" in line
