@@ -1,33 +1,79 @@
 """Where a check consults the ledger of known divergences."""
 
+from collections.abc import Iterator, Sequence
+from itertools import chain, combinations, islice
+
+from profaudit.check.doubt import examine
 from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import FailureKind, Finding
+from profaudit.check.result import Failure, FailureKind, Finding
+from profaudit.explain.effect import Effect
+from profaudit.explain.prediction import Suspect, predict, scene_of, suspects
+from profaudit.findings import ledger
+from profref.diagnostics import InputError, Notice
+
+COMBINATIONS_TRIED = 64
 
 
 def recognise(reference: Reference, outcome: Outcome) -> tuple[Finding, ...]:
-    """The ledger's entries that together account for all of `outcome`, or none.
-
-    `reference` holds the case and the LLVM version.
-    """
+    """The fewest entries of the ledger that together account for all of `outcome`, or none."""
+    for group in _groups(suspects(scene_of(reference, outcome))):
+        if reproduces(reference, [effect for _, effect in group], outcome):
+            return tuple(
+                Finding(e.id, e.title, f"{e.cause} Here, {effect.trigger}.", e.remedy, e.report)
+                for e, effect in group
+            )
     return ()
 
 
-def reproduces(prediction: Reference, outcome: Outcome) -> bool:
-    """Whether an altered reference gives exactly the tool's output, wherever it can be judged.
+def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome) -> bool:
+    """Whether the effects give exactly the tool's output or failure, wherever it can be judged.
 
     Here two empty outputs are equal: that a bug loses everything is a prediction too.
     """
-    compared = False
-    for stage, run in outcome.runs.items():
-        if run.failure and (
-            stage is prediction.product or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH)
-        ):
-            return False
-        if run.output is None:
-            continue
-        comparison = prediction.compare(stage, run.output)
+    failures = _failures(reference, outcome)
+    explained = [f for f in failures if any(e.failure and e.failure(f) for e in effects)]
+    outputs = {stage: run.output for stage, run in outcome.runs.items() if run.output}
+    if len(explained) == len(failures) and not outputs:
+        return bool(failures)
+    try:
+        prediction = predict(reference, effects).settled(outcome)
+        prediction.compute(prediction.product)
+    except InputError as refusal:  # Where it refuses as LLVM does, profref uses LLVM's words.
+        words = refusal.cause.partition(":")[0]
+        return bool(failures) and not outputs and all(words in f.log for f in failures)
+    compared = bool(failures)
+    for stage, output in outputs.items():
+        # A bug must not widen the doubt, or it would excuse whatever else is wrong there.
+        comparison = examine(*prediction.tables(stage, output), reference.doubt).comparison
         if prediction.can_judge(stage, comparison):
             if comparison.differing:
                 return False
             compared = True
-    return compared
+    return compared and len(explained) == len(failures)
+
+
+def unknown_ids(allow: frozenset[str]) -> Iterator[Notice]:
+    """An id that the ledger lacks allows nothing. It is a slip, or from another release."""
+    from difflib import get_close_matches
+
+    for name in sorted(allow - ledger().keys()):
+        guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, ledger(), 1))
+        yield Notice("unknown-id", f"the allowed id {name!r} is not in the ledger{guess}")
+
+
+def _groups(found: Sequence[Suspect]) -> Iterator[Sequence[Suspect]]:
+    """Several bugs can strike at once, and a trigger need not set its bug off."""
+    sizes = range(1, len(found) + 1)
+    return islice(chain.from_iterable(combinations(found, n) for n in sizes), COMBINATIONS_TRIED)
+
+
+def _failures(reference: Reference, outcome: Outcome) -> list[Failure]:
+    """Those that count. A wrapper may refuse the flags of an earlier stage, as may an old tool."""
+    return [
+        run.failure
+        for stage, run in outcome.runs.items()
+        if run.failure
+        and (
+            stage is reference.product or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH)
+        )
+    ]

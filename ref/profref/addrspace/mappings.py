@@ -38,6 +38,12 @@ def build_ids_agree(mapping: Mmap, layout: Layout) -> bool | None:
     return recorded == ours if recorded and ours else None
 
 
+def is_of(mapping: Mmap, layout: Layout) -> bool:
+    """Whether it maps the binary. Build ids decide where both sides have one; else names do."""
+    agree = build_ids_agree(mapping, layout)
+    return file_name(mapping) in layout.names if agree is None else agree
+
+
 def kernel_bias(mapping: Mmap, layout: Layout, symbols: Mapping[str, int]) -> int:
     """The KASLR slide. perf appends a symbol to the kernel's name, and records the symbol's
     address in place of a file offset. Failing that, the mapping starts at the base."""

@@ -252,6 +252,8 @@ class Elf(ElfFile):
             for kind, flags, offset, address, _, file_size, memory_size, _ in self._program_headers
             if kind == PT_LOAD
         )
+        self.alignments = [header[-1] for header in self._program_headers if header[0] == PT_LOAD]
+        """Of each segment of the layout."""
         self._require_code(segments)
         for segment in segments:
             self.span(segment.file_offset, segment.file_size, "a load segment")

@@ -55,6 +55,11 @@ class Module:
             with self.unit.sections.reading("line", self._line_offset):
                 raise
 
+    def sequence_end(self, address: int) -> int | None:
+        """The end of the run of line-table rows that holds `address`."""
+        with self.unit.sections.reading("line", 0):
+            return self._lines.sequence_end(address) if self._lines else None
+
     def source_at(self, address: int) -> tuple[str, int] | None:
         row = self.row_at(address)
         if row is None or self._lines is None:

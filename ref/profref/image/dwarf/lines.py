@@ -79,6 +79,14 @@ class LineTable:
         self._starts = sorted(self._sequences)
 
     def row_at(self, address: int) -> Row | None:
+        sequence = self._sequence_at(address)
+        return sequence.row_at(address) if sequence else None
+
+    def sequence_end(self, address: int) -> int | None:
+        sequence = self._sequence_at(address)
+        return sequence.end if sequence and address < sequence.end else None
+
+    def _sequence_at(self, address: int) -> _Sequence | None:
         """Where a linker put several sequences at one address, the first of the shortest counts."""
         index = bisect_right(self._starts, address)
         if not index:
@@ -86,7 +94,7 @@ class LineTable:
         sequences = self._sequences[self._starts[index - 1]]
         if len(sequences) > 1:
             sequences = sorted((s for s in sequences if address < s.end), key=lambda s: s.end)
-        return sequences[0].row_at(address) if sequences else None
+        return sequences[0] if sequences else None
 
     def file_name(self, file: int) -> str:
         """As the compiler was given it: relative to its working folder, or absolute."""

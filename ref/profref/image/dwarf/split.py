@@ -24,7 +24,7 @@ class SplitFiles:
 
     def __init__(self, package: Path | None, folder: Path) -> None:
         self._package = ElfFile(package) if package else None
-        self._folder = folder
+        self.folder = folder
 
     def has_file(self, skeleton: Unit) -> bool:
         """Whether there is a file to try. It may yet be from another build."""
@@ -51,7 +51,7 @@ class SplitFiles:
         name = Path(dwo_name(skeleton))
         with skeleton.sections.reading("info", skeleton.offset):
             built_in = Path(skeleton.string(skeleton.root.get(dw.AT_COMP_DIR)) or "")
-        places = dict.fromkeys([built_in / name, self._folder / name, self._folder / name.name])
+        places = dict.fromkeys([built_in / name, self.folder / name, self.folder / name.name])
         return [path for path in places if is_file(path)]
 
     @cached_property

@@ -1,0 +1,104 @@
+"""perf2bolt's bugs in reading the binary's code, and in translating the code that BOLT wrote."""
+
+import signal
+from collections import Counter
+from dataclasses import replace
+
+from profaudit.explain.bolt_loading import BoltScene
+from profaudit.explain.effect import Effect, crash, refusal
+from profref.bolt import pipeline
+from profref.bolt.edges import locate, sampled_addresses
+from profref.bolt.program.flow import Analysis
+from profref.bolt.program.functions import Function
+from profref.bolt.strays import stray_relocations
+from profref.image.elf import Machine
+from profref.model.fdata import Aggregate, Location, Run, Taken
+
+
+def _analysis(scene: BoltScene) -> Analysis:
+    reference = scene.reference
+    return pipeline.analyse(reference.aggregate, reference.program, reference.options)
+
+
+def _sampled(scene: BoltScene) -> set[Function]:
+    functions, addresses = scene.reference.program.functions, scene.reference.aggregate
+    return set(filter(None, map(functions.reaching, set(sampled_addresses(addresses)))))
+
+
+def unclaimed_relocation(scene: BoltScene) -> Effect | None:
+    """Strict mode wants every relative pointer to code to be an entry of a jump table."""
+    analysis = _analysis(scene)
+    is_checked = analysis.strict and analysis.program.elf.machine is Machine.X86_64
+    places = stray_relocations(analysis) if is_checked else []
+    if not places:
+        return None
+    return Effect(
+        f"the relative pointer at {places[0]:#x} is in no jump table",
+        failure=refusal(rf"\b{len(places)} unclaimed PC-relative relocation"),
+    )
+
+
+def fixed_table_entry(scene: BoltScene) -> Effect | None:
+    """The rule for a jump through one entry of a table runs before that table exists."""
+    analysis = _analysis(scene)
+    functions = (f for f in _sampled(scene) if not f.is_stub)
+    jump = min(filter(None, (analysis.jumps(f).not_modelled for f in functions)), default=None)
+    if jump is None:
+        return None
+    trigger = f"the jump at {jump:#x} reads a fixed entry of a jump table"
+    return Effect(trigger, failure=crash(signal.SIGABRT, signal.SIGSEGV))
+
+
+def untranslated_fall_throughs(scene: BoltScene) -> Effect | None:
+    """With a translation note, fall-throughs come only from its tables."""
+    program = scene.reference.program
+    if not program.bat:
+        return None
+    tables = program.bat.tables
+    lacking = {f for f in _sampled(scene) if f.address not in tables and not f.is_stub}
+
+    def without_runs(aggregate: Aggregate) -> Aggregate:
+        runs: dict[Run, Taken] = {}
+        for run, taken in aggregate.runs.items():
+            run = (
+                run._replace(end=None) if program.functions.reaching(run.start) in lacking else run
+            )
+            runs[run] = runs.get(run, Taken()).plus(taken)
+        return replace(aggregate, runs=runs)
+
+    if not lacking:
+        return None
+    return Effect(
+        f"llvm-bolt left {min(f.name for f in lacking)} as it was", aggregate=without_runs
+    )
+
+
+def cold_hits_from_hot_start(scene: BoltScene) -> Effect | None:
+    """A sampled address in a cold fragment is measured from, and translated as, the hot one."""
+    reference, analysis = scene.reference, _analysis(scene)
+    bat = reference.program.bat
+    if not bat or not reference.options.basic:
+        return None
+    hits: Counter[Location] = Counter()
+    cold = None
+    for address, count in reference.aggregate.hits.items():
+        function, place = analysis.function_at(address), locate(address, analysis)
+        if function and (hot := bat.parents.get(function.address)):
+            cold, place = function, place._replace(offset=bat.tables[hot].target(address - hot))
+        if function:
+            hits[pipeline.location(place, reference.program)] += count
+    return cold and Effect(
+        f"the cold fragment {cold.name} has samples",
+        conversion=lambda right: replace(right, fdata=replace(right.fdata, hits=dict(hits))),
+    )
+
+
+def old_note_layout(scene: BoltScene) -> Effect | None:
+    """The note has no version, and its fixed-width fields are read as deltas."""
+    bat = scene.reference.program.bat
+    if not bat or not bat.is_old_layout:
+        return None
+    return Effect(
+        "the note has the layout of LLVM 15 and 16",
+        failure=refusal("failed to parse BOLT address translation table"),
+    )

@@ -1,0 +1,109 @@
+"""llvm-profgen's bugs in decoding instructions and in its counters."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from profaudit.check.profgen import ProfgenReference
+from profaudit.explain.effect import Effect, Scene
+from profref.diagnostics import Diagnostics
+from profref.formats.detect import FileKind
+from profref.image.arch import Instruction, Kind
+from profref.image.binary import Image
+from profref.image.elf import Machine
+from profref.model.counters import CounterContext, CounterProfile, Counters
+from profref.model.layout import page_start
+from profref.profgen import pipeline
+from profref.profgen.counting import SampleCounter
+from profref.profgen.functions import sampled_functions
+
+if TYPE_CHECKING:
+    from profref.image.arch.aarch64 import AArch64
+
+
+def zero_means_unset(scene: Scene[ProfgenReference]) -> Effect | None:
+    """The first loadable address is that of the first segment that is not in page 0."""
+    options = scene.reference.options
+    if not (options.use_offset and options.use_first_loadable_segment_as_base):
+        return None
+    pages = (page_start(segment.address) for segment in scene.layout.segments)
+    error = next(filter(None, pages), 0) - scene.layout.first_loadable_address
+    reads, writes = scene.kind is FileKind.COUNTERS, options.skip_symbolization
+    if not error or reads == writes:
+        return None
+    return Effect(
+        f"the first segment is at 0, and offsets are counted from {error:#x}",
+        counters=lambda counters: _shifted(counters, error if reads else -error),
+    )
+
+
+def _shifted(profile: CounterProfile, distance: int) -> CounterProfile:
+    def moved(addresses: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple((address + distance) % 2**64 for address in addresses)
+
+    contexts: dict[CounterContext, Counters] = {}
+    for context, counters in profile.contexts.items():
+        sites = tuple(site for site in context if isinstance(site, int))
+        shifted = contexts[moved(sites) or context] = Counters()
+        for ours, theirs in (
+            (counters.ranges, shifted.ranges),
+            (counters.branches, shifted.branches),
+        ):
+            for pair, count in ours.items():
+                first, last = moved(pair)
+                theirs[first, last] = count
+    return replace(profile, contexts=contexts)
+
+
+def range_at_base(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Offset 0 stands for the unknown end of the newest range, and is taken for an instruction."""
+    reference, base = scene.reference, scene.layout.base
+    if not reference.counters or reference.counters.context_sensitive:
+        return None
+    if not any(target == base for _, target in reference.counters.contexts[()].branches):
+        return None
+    rest = reference.image, reference.options, Diagnostics()
+    counter = SampleCounter(*rest)
+    if scene.kind is not FileKind.COUNTERS:
+        for sample, bias in pipeline.place(reference.open_trace(Diagnostics()), *rest):
+            counter.add(sample, bias)
+    extra = sum(count for (_, target), count in counter.flat.newest.items() if target == base)
+
+    def with_range(counters: CounterProfile) -> CounterProfile:
+        counters = copy.deepcopy(counters)
+        counters.contexts[()].ranges[base, base] += extra
+        return counters
+
+    trigger = f"the newest branch of {extra} samples goes to the base address {base:#x}"
+    return Effect(trigger, counters=with_range) if extra else None
+
+
+def armv8_only(scene: Scene[ProfgenReference]) -> Effect | None:
+    """An instruction of any extension to Armv8.0 is no instruction at all."""
+    image, counters = scene.reference.image, scene.reference.counters
+    if image.elf.machine is not Machine.AARCH64 or counters is None:
+        return None
+    from profref.image.arch.aarch64 import AArch64
+
+    full = AArch64()
+    parts = sorted(part for f in sampled_functions(counters, image) for part in f.ranges)
+    for start, end in parts:
+        for instruction in image.code.between(start, end - 1):
+            word = image.elf.read(instruction.address, instruction.size)
+            if full.needs_extension(word):
+                name = full.text(word, instruction.address).split()[0]
+                trigger = f"a sampled function has `{name}` at {instruction.address:#x}"
+                return Effect(trigger, image=lambda image: _restrict(image, full))
+    return None
+
+
+def _restrict(image: Image, full: "AArch64") -> None:
+    def decode(data: bytes, address: int) -> Iterator[Instruction]:
+        for each in full.decode(data, address):
+            word = data[each.address - address : each.end - address]
+            known = each.kind is not Kind.INVALID and not full.needs_extension(word)
+            yield each if known else Instruction(each.address, each.size, Kind.INVALID)
+
+    image.code.architecture = copy.copy(full)
+    vars(image.code.architecture)["decode"] = decode

@@ -1,0 +1,119 @@
+"""What a predictor is given, and what it gives back."""
+
+import re
+import signal
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from profaudit.check.reference import Outcome, Reference
+from profaudit.check.result import Failure, FailureKind
+from profref.addrspace import mappings
+from profref.diagnostics import Diagnostics
+from profref.formats.detect import TRACES, FileKind, detect
+from profref.model.layout import Layout
+from profref.model.trace import Event, Mmap, Sample
+
+if TYPE_CHECKING:
+    from profref.bolt.pipeline import Conversion
+    from profref.image.binary import Image
+    from profref.model.counters import CounterProfile
+    from profref.model.fdata import Aggregate
+    from profref.model.profile import Profile
+
+R = TypeVar("R", bound=Reference)
+Events = Iterable[Event]
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    """What a bug does to one case. Each function makes a new value from the right one."""
+
+    trigger: str
+    """What sets the bug off in this case, for the report."""
+    failure: Callable[[Failure], bool] | None = None
+    """Accepts the ways in which the bug makes the tool fail."""
+
+    reading: Callable[[], Events] | None = None
+    """Stands in for the trace's reader."""
+    events: Callable[[Events], Events] | None = None
+
+    # llvm-profgen's stages.
+    image: "Callable[[Image], None] | None" = None
+    """Changes an image that was opened for this prediction, before its first use."""
+    symbolizer: "Callable[[Image], None] | None" = None
+    """Changes a shallow copy of the image, for the stages after the counters only."""
+    counters: "Callable[[CounterProfile], CounterProfile] | None" = None
+    raw: "Callable[[Profile], Profile] | None" = None
+    final: "Callable[[Reference], Profile] | None" = None
+    """Post-processes the prediction's raw profile in its own way."""
+
+    # perf2bolt's stages.
+    aggregate: "Callable[[Aggregate], Aggregate] | None" = None
+    conversion: "Callable[[Conversion], Conversion] | None" = None
+
+
+@dataclass(slots=True)
+class History:
+    """A trace without the content of its samples."""
+
+    records: list[Event] = field(default_factory=list)
+    sampled_pids: set[int | None] = field(default_factory=set)
+    has_stacks: bool = False
+
+    def add(self, event: Event) -> None:
+        if isinstance(event, Sample):
+            self.sampled_pids.add(event.pid)
+            self.has_stacks |= bool(event.stack)
+        else:
+            self.records.append(event)
+
+
+class Scene(Generic[R]):
+    """One case and its right conversion, with what several predictors want to know of it."""
+
+    def __init__(self, reference: R, layout: Layout, outcome: Outcome | None = None) -> None:
+        self.reference = reference
+        self.layout = layout
+        self.outcome = outcome
+        """What the tool gave, if it ran. Only for values that a bug leaves undefined."""
+
+    @cached_property
+    def kind(self) -> FileKind:
+        return detect(self.reference.case.trace)
+
+    def events(self) -> Iterator[Event]:
+        """Reads the trace again. Counters and pre-aggregated input have no events."""
+        if self.kind in TRACES or self.kind is FileKind.UNKNOWN:
+            yield from self.reference.open_trace(Diagnostics(), need_branches=False)
+
+    @cached_property
+    def history(self) -> History:
+        history = History()
+        for event in self.events():
+            history.add(event)
+        return history
+
+    @cached_property
+    def mappings(self) -> list[Mmap]:
+        """The executable mappings of the binary."""
+        return [e for e in self.history.records if isinstance(e, Mmap) and self.is_binary(e)]
+
+    def is_binary(self, mapping: Mmap) -> bool:
+        return mapping.executable and mappings.is_of(mapping, self.layout)
+
+    def warned(self, code: str) -> str:
+        """The text of the reference's first warning with this code, or nothing."""
+        return next((n.text for n in self.reference.diagnostics.warnings if n.code == code), "")
+
+
+def refusal(pattern: str) -> Callable[[Failure], bool]:
+    """The tool exits with an error, and what it prints matches `pattern`."""
+    return lambda failure: (
+        failure.kind is FailureKind.ERROR and re.search(pattern, failure.log) is not None
+    )
+
+
+def crash(*signals: signal.Signals) -> Callable[[Failure], bool]:
+    return lambda failure: failure.kind is FailureKind.CRASH and failure.status in signals

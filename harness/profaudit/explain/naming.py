@@ -1,0 +1,136 @@
+"""llvm-profgen's bugs in giving counts to functions and lines."""
+
+import copy
+import os
+import re
+import signal
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from profaudit.check.profgen import ProfgenReference
+from profaudit.check.result import Failure, FailureKind
+from profaudit.explain.effect import Effect, Scene, crash
+from profref.image.binary import Image
+from profref.image.dwarf.info import Module
+from profref.image.dwarf.lines import Row
+from profref.image.dwarf.split import dwo_name
+from profref.image.names import source_function
+from profref.model.counters import EXTERNAL
+from profref.model.profile import Frame, Profile
+from profref.profgen.functions import callee_at, sampled_functions
+
+
+def suffixed_coroutines(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Each part of a coroutine keeps the name that DWARF gives it."""
+    image = scene.reference.image
+    names = (symbol.name for symbol in image.symbols.functions)
+    part = None if image.probes else next((n for n in names if source_function(n) != n), None)
+    if part is None:
+        return None
+
+    def keep_names(image: Image) -> None:
+        image.debug.rename = str
+
+    return Effect(f"{part} is part of a coroutine", image=keep_names)
+
+
+def call_from_discarded(scene: Scene[ProfgenReference]) -> Effect | None:
+    """The address that stands for all external code is looked up in DWARF like any other."""
+    image, counters = scene.reference.image, scene.reference.counters
+    if image.probes or counters is None:
+        return None
+    branches = (branch for each in counters.contexts.values() for branch in each.branches)
+    callees = (callee_at(target, image) for source, target in branches if source == EXTERNAL)
+    callee = next(filter(None, callees), None)
+    frames = image.discarded.frames_at(EXTERNAL) if callee else ()
+    if not frames:
+        return None
+
+    def believe(twin: Image) -> None:
+        right = twin.frames_at
+        vars(twin)["frames_at"] = lambda address: frames if address == EXTERNAL else right(address)
+
+    trigger = f"{callee} is called from outside, and {frames[0].function} was discarded"
+    return Effect(trigger, symbolizer=believe)
+
+
+def lines_of_discarded(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Of a unit's line-table sequences that hold an address, the one that ends first is used."""
+    image, counters = scene.reference.image, scene.reference.counters
+    if image.probes or counters is None or not scene.layout.relocatable:
+        return None
+    starts = (start for f in sampled_functions(counters, image) for start, _ in f.ranges)
+    lowest = min(starts, default=None)
+    if lowest is None or not image.discarded.modules_at(lowest):
+        return None
+
+    def believe(image: Image) -> None:
+        for live, dead in zip(image.debug.modules, image.discarded.modules, strict=True):
+            vars(live)["row_at"] = partial(_row_that_ends_first, live, dead)
+
+    return Effect(f"discarded code seems to cover the address {lowest:#x}", image=believe)
+
+
+def _row_that_ends_first(live: Module, dead: Module, address: int) -> Row | None:
+    dead_end = dead.sequence_end(address)
+    is_shadowed = dead_end is not None and dead_end < (live.sequence_end(address) or 2**64)
+    return Module.row_at(dead if is_shadowed else live, address)
+
+
+def no_descriptor(scene: Scene[ProfgenReference]) -> Effect | None:
+    """The descriptor is read from past the end of their table: a crash, or else no name."""
+    reference = scene.reference
+    probes, counters = reference.image.probes, reference.counters
+    if not probes or counters is None:
+        return None
+    described = {descriptor.guid for descriptor in probes.descriptors}
+    sampled = sampled_functions(counters, reference.image)
+    names = {tree.name for f in sampled for tree in probes.trees(f) if tree.guid not in described}
+    if not names:
+        return None
+
+    def fails(failure: Failure) -> bool:
+        nameless = failure.kind is FailureKind.WRONG_OUTPUT and re.search(
+            r"""['"`]\[?(?:.* @ )?\]?:\d+:\d+|\d: :\d""", failure.text
+        )
+        return bool(nameless) or crash(signal.SIGSEGV, signal.SIGBUS)(failure)
+
+    return Effect(
+        f"{min(names)} has probes but no descriptor",
+        failure=fails,
+        raw=lambda raw: _nameless(raw, names, _stray_checksum(scene)),
+    )
+
+
+def _stray_checksum(scene: Scene[ProfgenReference]) -> int:
+    """It is whatever lay in the tool's memory, so only the tool's output can tell."""
+    for run in scene.outcome.runs.values() if scene.outcome else ():
+        profile = run.output and run.output.value
+        if isinstance(profile, Profile) and (nameless := profile.functions.get((Frame(""),))):
+            return nameless.checksum
+    return 0
+
+
+def _nameless(raw: Profile, names: set[str], checksum: int) -> Profile:
+    profile = replace(raw, functions={})
+    for context, function in raw.functions.items():
+        if function.name in names:
+            context, function = (*context[:-1], Frame("")), replace(function, checksum=checksum)
+        profile.at(context).merge(function)
+        profile.at(context).attributes |= function.attributes
+    return profile
+
+
+def dwo_in_build_folder_only(scene: Scene[ProfgenReference]) -> Effect | None:
+    """A `.dwo` file is not looked for beside the binary."""
+    debug = scene.reference.image.debug
+    theirs = copy.copy(debug.split_files)
+    theirs.folder = Path(os.devnull)
+    units = (module.unit for module in debug.modules if debug.is_skeleton(module.unit))
+    moved = next((u for u in units if debug.split_files.has_file(u) != theirs.has_file(u)), None)
+
+    def search_less(image: Image) -> None:
+        image.debug.split_files = theirs
+
+    return moved and Effect(f"{dwo_name(moved)} is only beside the binary", image=search_less)

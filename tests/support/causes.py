@@ -1,0 +1,72 @@
+"""For tests of the ledger and of `doctor`: real tools by version, and recordings made to order."""
+
+from functools import cache
+from pathlib import Path
+
+from profaudit import api
+from profaudit.findings import COMMANDS
+from profaudit.tools import ToolKind, identify
+from profref.diagnostics import Diagnostics
+from profref.formats.perfdata import write_perfdata
+from profref.formats.perfscript import write_perfscript
+from profref.formats.trace import open_trace
+from profref.model.trace import Mmap, Sample
+from support import INPUTS, require
+
+PID = 1000
+
+
+@cache
+def real_tool(kind, version):
+    """With a suffix to its name, an old perf2bolt acts as llvm-bolt."""
+    require("perf")
+    path = Path(require(f"{COMMANDS[kind]}-{version}"))
+    return identify(path.resolve().with_name("perf2bolt") if kind is ToolKind.PERF2BOLT else path)
+
+
+def check_reproducer(reproducer, tool, **options):
+    return api.check(
+        INPUTS / reproducer.binary,
+        INPUTS / reproducer.trace,
+        tool=tool,
+        flags=reproducer.flags,
+        salvage=reproducer.salvage,
+        final_only=True,
+        **options,
+    )
+
+
+def ids(result):
+    return [finding.id for finding in result.deciding.findings]
+
+
+def recording(name):
+    """The executable mappings and the samples of a fixture, all of the process `PID`."""
+    events = list(open_trace(INPUTS / name, Diagnostics()))
+    mappings = [e for e in events if isinstance(e, Mmap) and e.executable]
+    return mappings, [e._replace(pid=PID) for e in events if isinstance(e, Sample)]
+
+
+def moved(samples, distance=0, pid=PID):
+    return [
+        sample._replace(
+            branches=tuple(
+                b._replace(source=b.source + distance, target=b.target + distance)
+                for b in sample.branches
+            ),
+            stack=tuple(address + distance for address in sample.stack),
+            ip=sample.ip and sample.ip + distance,
+            pid=pid,
+        )
+        for sample in samples
+    ]
+
+
+def save(path, events, pids=False):
+    """As perf.data if the name ends in `.data`."""
+    with path.open("wb") as out:
+        if path.suffix == ".data":
+            write_perfdata(events, out)
+        else:
+            write_perfscript(events, out, pids=pids)
+    return path
