@@ -30,16 +30,7 @@ def rebase(
 ) -> Iterator[PlacedSample]:
     """Each sample that may have run in the binary, with its bias. The rest count as dropped."""
     placer = Placer(trace, layout, diagnostics, pid, kernel, kernel_symbols or {}, bias)
-    for event in trace:
-        if isinstance(event, Sample):
-            found = placer.place(event)
-            if found is not None:
-                yield event, found
-        else:
-            if on_mmap and isinstance(event, Mmap):
-                on_mmap(event)
-            placer.apply(event)
-    yield from placer.finish()
+    return placer.samples(on_mmap)
 
 
 def code_addresses(sample: Sample) -> Iterator[int]:
@@ -77,6 +68,19 @@ class Placer:
         self._other_build: Mmap | None = None
         self._held_back: Counter[Sample] = Counter()
         self._warned = False
+
+    def samples(self, on_mmap: Callable[[Mmap], None] | None = None) -> Iterator[PlacedSample]:
+        """Read the whole trace."""
+        for event in self.trace:
+            if isinstance(event, Sample):
+                found = self.place(event)
+                if found is not None:
+                    yield event, found
+            else:
+                if on_mmap and isinstance(event, Mmap):
+                    on_mmap(event)
+                self.apply(event)
+        yield from self.finish()
 
     def apply(self, event: Event) -> None:
         """Take in an event that is not a sample."""
@@ -123,6 +127,21 @@ class Placer:
         if process and process.fully_known:
             return Drop.OTHER_PROCESS
         return self._locate_by_address(sample, process)
+
+    def common_bias(self) -> int | None:
+        """The bias of any sample that has no pid and ran in the binary, if it cannot vary."""
+        if self.bias is not None:
+            return self.bias
+        if self.mapped and self.kernel:
+            return self._kernel_bias
+        if self.pid is not None or not (self.mapped or self._warned):
+            return None
+        extents = self.processes.all_extents()
+        ours = [e for e in extents if e.bias is not None] if self.mapped else self._preferred
+        if len({extent.bias for extent in ours}) != 1:
+            return None
+        contested = any(e.bias is None and any(map(e.overlaps, ours)) for e in extents)
+        return None if contested else ours[0].bias
 
     def finish(self) -> Iterator[PlacedSample]:
         """At the end of the trace: what was held back, or why nothing can be."""

@@ -73,6 +73,9 @@ class Processes:
                 return biases
         return set()
 
+    def all_extents(self) -> set[Extent]:
+        return set().union(*self._index.values())
+
     def _count(self, entries: set[tuple[bool, Extent]], change: int) -> None:
         for ended, extent in entries:
             last = min(extent.end, extent.start + _LARGEST_EXTENT) - 1

@@ -7,7 +7,7 @@ from pathlib import Path
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
-from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
+from profref.formats.perfscript import PRINT_REMEDY, Shortcut, read_perfscript
 from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
 
@@ -20,6 +20,8 @@ class Trace:
     ) -> None:
         self.path = path
         self.kind = kind
+        self.shortcut: Shortcut | None = None
+        """May be set to count blocks of text in bulk. It then counts them as read, too."""
         self._events: Iterable[Event] | None = events
         self._diagnostics = diagnostics
 
@@ -64,8 +66,13 @@ def open_trace(
         if kind not in TRACES:
             raise wrong_kind(path, kind, "a trace (perf script text or perf.data)")
         damage = Damage(diagnostics, salvage=salvage)
-        events = _read(source, kind, diagnostics, damage, need_branches, cleanup.pop_all())
-    return Trace(events, diagnostics, path, kind)
+
+        def offer(lines: list[str]) -> bool:
+            return trace.shortcut is not None and trace.shortcut(lines)
+
+        events = _read(source, kind, diagnostics, damage, need_branches, offer, cleanup.pop_all())
+    trace = Trace(events, diagnostics, path, kind)
+    return trace
 
 
 def _read(
@@ -74,6 +81,7 @@ def _read(
     diagnostics: Diagnostics,
     damage: Damage,
     need_branches: bool,
+    shortcut: Shortcut,
     cleanup: ExitStack,
 ) -> Iterator[Event]:
     if kind is FileKind.PERF_DATA:
@@ -82,7 +90,7 @@ def _read(
         events = read_perfdata(source, diagnostics, damage)
         remedy = "record with `perf record -b`, or `-j any,u`, on a machine with branch sampling"
     else:
-        events = read_perfscript(source, diagnostics, damage)
+        events = read_perfscript(source, diagnostics, damage, shortcut)
         remedy = f"record with `perf record -b`, and {PRINT_REMEDY}"
     samples = 0
     with cleanup:

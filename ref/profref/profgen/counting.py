@@ -89,7 +89,7 @@ class SampleCounter:
         self.flat = FlatCounter()
         self._unwinder = Unwinder(image)
         self._invalid_returns: set[int] = set()
-        self._rebaser = cache(lambda bias: samples.BranchRebaser(bias, image))
+        self.rebaser = cache(lambda bias: samples.BranchRebaser(bias, image))
         self._untrusted = cache(lambda leaf: samples.in_prologue_or_epilogue(leaf, image))
         self._address = lru_cache(_CACHED_STACKS)(lambda a, b: samples.elf_address(a, b, image))
         self._start = lru_cache(_CACHED_STACKS)(self._walk)
@@ -124,7 +124,7 @@ class SampleCounter:
         start = self._read_stack(sample, bias) if self.with_stacks else None
         if isinstance(start, Drop):
             return start
-        branches = self._rebaser(bias).rebase(sample.branches)
+        branches = self.rebaser(bias).rebase(sample.branches)
         if not branches:
             return Drop.OUTSIDE_BINARY
         if start is None or self.options.ignore_stack_samples:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from profref.addrspace import PlacedSample, rebase
+from profref.addrspace import PlacedSample, Placer
 from profref.diagnostics import Diagnostics, UnsupportedError
 from profref.formats.trace import Trace
 from profref.image.binary import Image
@@ -16,8 +16,9 @@ from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Profile
 from profref.model.trace import Mmap
 from profref.profgen import density, functions, lines, probes, trimming
+from profref.profgen.bulk import BulkCounter
 from profref.profgen.context_tree import Node, build_tree, flatten_tree
-from profref.profgen.counting import count_samples
+from profref.profgen.counting import SampleCounter
 from profref.profgen.nesting import nest_contexts
 from profref.profgen.options import Options
 from profref.profgen.preinliner import PreInliner
@@ -51,16 +52,14 @@ def offset_base(image: Image, options: Options) -> int:
     )
 
 
+def placer_for(trace: Trace, image: Image, options: Options, diagnostics: Diagnostics) -> Placer:
+    return Placer(trace, image.layout, diagnostics, options.pid, options.kernel)
+
+
 def place(
-    trace: Trace,
-    image: Image,
-    options: Options,
-    diagnostics: Diagnostics,
-    on_mmap: Callable[[Mmap], None] | None = None,
+    trace: Trace, image: Image, options: Options, diagnostics: Diagnostics
 ) -> Iterator[PlacedSample]:
-    return rebase(
-        trace, image.layout, diagnostics, pid=options.pid, kernel=options.kernel, on_mmap=on_mmap
-    )
+    return placer_for(trace, image, options, diagnostics).samples()
 
 
 def count(
@@ -70,8 +69,14 @@ def count(
     diagnostics: Diagnostics,
     on_mmap: Callable[[Mmap], None] | None = None,
 ) -> CounterProfile:
-    placed = place(trace, image, options, diagnostics, on_mmap)
-    counters = count_samples(placed, image, options, diagnostics)
+    placer = placer_for(trace, image, options, diagnostics)
+    counter = SampleCounter(image, options, diagnostics)
+    bulk = BulkCounter(counter, placer)
+    trace.shortcut = bulk.take
+    for sample, bias in placer.samples(on_mmap):
+        counter.add(sample, bias)
+    bulk.flush()
+    counters = counter.finish()
     account = diagnostics.account
     if not account.used:
         reasons = ", ".join(f"{count} {drop}" for drop, count in account.dropped.most_common())

@@ -1,7 +1,7 @@
 """Tell what kind of line each is, parse it, and hand it to the assembler."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from profref import limits
@@ -23,8 +23,14 @@ _SHORT = 256
 """A line this short is worth remembering."""
 
 
-def read_perfscript(source: Source, diagnostics: Diagnostics, damage: Damage) -> Iterator[Event]:
-    return _Reader(source, diagnostics, damage).events()
+Shortcut = Callable[[list[str]], bool]
+"""Offered whole lines that follow a flat sample. True if each was one too, and is dealt with."""
+
+
+def read_perfscript(
+    source: Source, diagnostics: Diagnostics, damage: Damage, shortcut: Shortcut
+) -> Iterator[Event]:
+    return _Reader(source, diagnostics, damage).events(shortcut)
 
 
 def _is_double_spaced(lines: list[str]) -> bool:
@@ -42,12 +48,16 @@ class _Reader:
         self.address_lines = Memo(syntax.parse_address_line, 1 << 16)
         self.known_columns: dict[str, Columns] = {}
 
-    def events(self) -> Iterator[Event]:
+    def events(self, shortcut: Shortcut) -> Iterator[Event]:
         number = 0
         for lines in self.source.line_blocks():
             if number == 0:
                 self.samples.double_spaced = _is_double_spaced(lines)
-            self.take_block(lines, number + 1)
+            follows_flat = self.samples.last_located == number and self.source.ends_in_newline
+            if follows_flat and shortcut(lines):
+                self.samples.last_located += len(lines)
+            else:
+                self.take_block(lines, number + 1)
             number += len(lines)
             yield from self.samples.ready
             self.samples.ready.clear()

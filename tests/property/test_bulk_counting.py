@@ -1,0 +1,77 @@
+"""The fast path equals the plain one: in counters, in the account, in warnings and in errors."""
+
+from functools import cache
+from unittest.mock import patch
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from profref.diagnostics import Diagnostics, InputError
+from profref.formats import source
+from profref.formats.trace import open_trace
+from profref.profgen import bulk, pipeline
+from profref.profgen.options import Options
+from support import INPUTS
+
+ELSEWHERE = "0x7f0000001000/0x7f0000002000/P/-/-/0"
+MMAP = "PERF_RECORD_MMAP2 {}/1: [{:#x}(0x1000) @ 0 00:00 0 0]: r-xp /{}"
+EDITS = [
+    lambda line: line.replace("  0x", f"  {ELSEWHERE}  0x", 3),
+    lambda line: f"{line[:17]} {ELSEWHERE}",
+    lambda line: line.replace("/P/", "/M/").replace("/0 ", "/17 "),
+    lambda line: line.replace("/P/-/-/0", "", 1),
+    lambda line: line.replace("  0x", "\t0x"),
+    lambda line: line.replace("  0x", " 1040 0x", 1),
+    lambda line: line.lstrip(),
+    lambda line: line[:17],
+    lambda line: line[:-9],
+    lambda line: line[:-12],
+    lambda line: f"3\n{line}",
+    lambda line: f"\t{line.split()[0]}\n{line[17:]}",
+    lambda line: f"{line}\n",
+    lambda line: f"{line}\n{MMAP.format(1000, 0x202000, 'calls')}",
+    lambda line: f"{line}\n{MMAP.format(2, 0x301000, 'calls')}",
+    lambda line: f"{line}\n{MMAP.format(2, 0x201000, 'other')}",
+]
+
+
+@cache
+def fixture():
+    binary = INPUTS / "profgen" / "calls"
+    mmap, *samples = binary.with_suffix(".perfscript").read_text().splitlines()
+    return pipeline.open_image(binary, Options(), Diagnostics()), mmap, samples
+
+
+def outcome(path, options, lines_before_numpy):
+    diagnostics = Diagnostics()
+    with (
+        patch.object(bulk, "LINES_BEFORE_NUMPY", lines_before_numpy),
+        patch.object(source, "BLOCK_SIZE", 2048),
+    ):
+        try:
+            trace = open_trace(path, diagnostics, salvage=options.salvage)
+            return pipeline.count(trace, fixture()[0], options, diagnostics), diagnostics
+        except InputError as error:
+            return str(error)
+
+
+@settings(max_examples=100)
+@given(
+    st.dictionaries(st.integers(0, 29), st.sampled_from(EDITS), max_size=3),
+    st.booleans(),
+    st.builds(Options, salvage=st.booleans(), pid=st.sampled_from([None, None, None, 2])),
+)
+def test_the_fast_path_equals_the_plain_one(tmp_path_factory, edits, with_mmap, options):
+    _, mmap, samples = fixture()
+    lines = [edits.get(n, str)(samples[n % len(samples)]) for n in range(30)]
+    path = tmp_path_factory.getbasetemp() / "bulk.perfscript"
+    path.write_text("\n".join([mmap] * with_mmap + lines) + "\n")
+    assert outcome(path, options, 0) == outcome(path, options, 10**9)
+
+
+def test_a_plain_trace_takes_the_fast_path():
+    path = INPUTS / "profgen" / "calls.perfscript"
+    with patch.object(pipeline.SampleCounter, "add", autospec=True) as add:
+        add.side_effect = lambda counter, *_: setattr(counter, "with_stacks", False)
+        _, diagnostics = outcome(path, Options(), 0)
+    assert add.call_count < diagnostics.account.read / 2

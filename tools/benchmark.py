@@ -1,0 +1,159 @@
+"""Time the reference against LLVM 22 on recordings of Duktape. See docs/performance.md.
+
+The two run in turn, as fresh processes, and must write the same profile.
+"""
+
+import argparse
+import io
+import os
+import statistics
+import subprocess
+import sys
+import sysconfig
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, StepError, build
+
+from profaudit import truth
+from profaudit.tools import identify
+from profref.formats.output import atomic_output
+
+MEGABYTE = 1_000_000
+ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20}
+"""Of the workload, each on new random input: enough that no two samples share a branch."""
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    program: str
+    megabytes: int
+    stacks: bool = False
+    bolt: bool = False
+
+    def trace(self, work: Path) -> Path:
+        return work / f"{self.name}.{'data' if self.bolt else 'perfscript'}"
+
+
+WORKLOADS = (
+    Workload("contexts", "duktape-clang-probe", 100, stacks=True),
+    Workload("flat", "duktape-clang-line", 90),
+    Workload("flat-large", "duktape-clang-line", 900),
+    Workload("perf2bolt", "duktape-clang-line", 56, bolt=True),
+)
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def record(workloads: list[Workload], work: Path) -> None:
+    """One run of a program serves all its workloads, each with the period that gives its size."""
+    for program in PROGRAMS:
+        missing = [w for w in workloads if w.program == program.name and not w.trace(work).exists()]
+        if not missing:
+            continue
+        command = [build(program, work), *program.workload.inputs, ROUNDS[program.name]]
+        print(f"recording {program.name}", file=sys.stderr)
+        execution = truth.record(
+            list(map(str, command)), timeout=TIMEOUT, env={}, stdout=subprocess.DEVNULL
+        )
+        for workload in missing:
+            write_trace(execution, workload, work)
+
+
+def write_trace(execution: truth.Execution, workload: Workload, work: Path) -> None:
+    stacks = truth.Stacks.WALKED if workload.stacks else truth.Stacks.NONE
+    trial_period, trial = 10_007, io.BytesIO()
+    truth.write_perfscript(execution, truth.Sampling(trial_period, stacks=stacks), trial)
+    # perf.data has 24 bytes for a branch, where the text has 36.
+    size = trial.tell() * (0.7 if workload.bolt else 1)
+    period = round(trial_period * size / (workload.megabytes * MEGABYTE))
+    text = work / f"{workload.name}.perfscript"
+    with atomic_output(text) as out:
+        truth.write_perfscript(execution, truth.Sampling(period, stacks=stacks), out)
+    if workload.bolt:
+        convert = ["convert", "--trace", text, "--to", "perfdata", "-o", workload.trace(work)]
+        subprocess.run([PROFAUDIT, *map(str, convert)], check=True, timeout=TIMEOUT)
+
+
+def measure(command: list[str]) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    watchdog = threading.Timer(TIMEOUT, process.kill)
+    watchdog.start()
+    try:
+        _, status, usage = os.wait4(process.pid, 0)
+    finally:
+        watchdog.cancel()
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise StepError(f"{' '.join(command)} exited with status {process.returncode}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / MEGABYTE)
+
+
+def time_to_read(path: Path) -> float:
+    start = time.perf_counter()
+    with path.open("rb") as file:
+        while file.read(1 << 20):
+            pass
+    return time.perf_counter() - start
+
+
+def compare(workload: Workload, work: Path, runs: int) -> str:
+    binary, trace = work / workload.program, workload.trace(work)
+    if workload.bolt:
+        ours, theirs = "profref-perf2bolt", identify("perf2bolt-22").launcher(work)
+        arguments = [str(binary), "-p", str(trace)]
+    else:
+        ours, theirs = "profref-profgen", Path("llvm-profgen-22")
+        arguments = [f"--binary={binary}", f"--perfscript={trace}"]
+    outputs = [work / f"{workload.name}.{side}" for side in ("ours", "theirs")]
+    tools = Path(sysconfig.get_path("scripts"), ours), theirs
+    commands = [[str(t), *arguments, "-o", str(o)] for t, o in zip(tools, outputs, strict=True)]
+
+    time_to_read(trace)  # Both find it in the page cache.
+    costs = [[measure(command) for command in commands] for _ in range(runs)]
+    same = subprocess.run([PROFAUDIT, "diff", *outputs], capture_output=True, timeout=TIMEOUT)
+    if same.returncode:
+        raise StepError(f"the profiles differ: see profaudit diff {outputs[0]} {outputs[1]}")
+    we, llvm = (
+        Cost(statistics.median(c.seconds for c in side), max(c.megabytes for c in side))
+        for side in zip(*costs, strict=True)
+    )
+    return (
+        f"| {workload.name} | {trace.stat().st_size / MEGABYTE:.0f} MB "
+        f"| {we.seconds / llvm.seconds:.2f}x ({we.seconds:.1f} s, {llvm.seconds:.1f} s) "
+        f"| {we.megabytes / llvm.megabytes:.2f}x ({we.megabytes:.0f} MB, {llvm.megabytes:.0f} MB) "
+        f"| {time_to_read(trace):.2f} s |"
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 1.3 GB")
+    parser.add_argument("--only", action="append", choices=[w.name for w in WORKLOADS])
+    parser.add_argument("--runs", type=int, default=3, help="the median counts; 0 only records")
+    args = parser.parse_args()
+    work = args.work.resolve()
+    work.mkdir(parents=True, exist_ok=True)
+    workloads = [w for w in WORKLOADS if not args.only or w.name in args.only]
+    try:
+        record(workloads, work)
+        print("| Workload | Trace | Wall time (profref, LLVM) | Peak memory | Only reading it |")
+        print("|---|---|---|---|---|")
+        for workload in workloads if args.runs else ():
+            print(compare(workload, work, args.runs), flush=True)
+    except StepError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
