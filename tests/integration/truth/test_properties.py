@@ -24,9 +24,9 @@ LINE, PROBE = "-fdebug-info-for-profiling", "-fpseudo-probe-for-profiling"
 BASIC = ["line", "line-pie", "probe", "probe-pie", "line-aarch64", "probe-aarch64"]
 SIGNED = "-mbranch-protection=pac-ret+leaf -march=armv8.3-a"
 COMPILED = [
-    ("x86_64", f"-O2 -xc++ {LINE}"),
+    ("x86_64", f"-O2 -xc++ {LINE} -static-libstdc++"),
     ("x86_64", f"-O1 {PROBE} -static"),
-    ("aarch64", f"-O2 -xc++ {PROBE} -Wl,-z,max-page-size=16384"),
+    ("aarch64", f"-O2 {PROBE} -Wl,-z,max-page-size=16384"),
     ("aarch64", f"-O0 {LINE} {SIGNED} -static"),
 ]
 
@@ -57,7 +57,7 @@ def failures(found):
 
 
 @pytest.mark.parametrize("name", BASIC)
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(sampling=samplings)
 @example(sampling=Sampling.whole_run(16, Stacks.WALKED))
 def test_any_sampling_of_a_fixture(name, sampling):

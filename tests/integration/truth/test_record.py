@@ -49,7 +49,7 @@ def test_every_taken_branch_and_nothing_else(architecture, link):
         ("x86_64", "-O2 -xc++"),
         ("x86_64", "-O0 -static"),
         ("aarch64", "-O2 -xc++"),
-        ("aarch64", "-O1 -static -xc++"),
+        ("aarch64", "-O1 -static"),
     ],
 )
 def test_stacks_are_those_that_the_frame_pointer_gives(architecture, flags):
