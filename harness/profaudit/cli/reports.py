@@ -29,9 +29,9 @@ def report(
     """Do the work, write each report that was asked for, and give the exit status."""
     files = [path for path in (args.junit, args.html) if path]
     with errors_as_json(args.json):
-        _require_distinct(files, list(inputs))
+        require_distinct(files, list(inputs))
         result = work()
-        _write_files(args, result)
+        write_files(args, result)
     if args.json:
         from profaudit.report import json_report
 
@@ -69,14 +69,14 @@ def percentage(text: str) -> float:
     return value
 
 
-def _require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
+def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
     if len({path.resolve() for path in files}) < len(files):
         raise UsageError("--junit and --html name one file", remedy="give each a file of its own")
     for path in files:
         refuse_overwriting(path, *inputs)
 
 
-def _write_files(args: argparse.Namespace, result: CheckResult | DiffResult) -> None:
+def write_files(args: argparse.Namespace, result: CheckResult | DiffResult) -> None:
     if args.junit:
         from profaudit.report import junit
 
