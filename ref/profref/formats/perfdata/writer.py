@@ -1,13 +1,16 @@
 """Write a perf.data file that perf, llvm-profgen and perf2bolt read.
 
-Records have no time, so every reader keeps them in file order.
+Records have no time, so every reader keeps them in file order. But perf2bolt ignores a fork that
+has no time, so in a recording with one, each record is a microsecond after the one before.
 """
 
+import itertools
 import shutil
 import struct
 import tempfile
 from collections.abc import Iterable
-from typing import BinaryIO, NamedTuple
+from contextlib import ExitStack
+from typing import IO, BinaryIO, NamedTuple
 
 from profref import limits
 from profref.diagnostics import UnsupportedError
@@ -19,6 +22,9 @@ from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Lost, Mma
 _ATTRIBUTE_SIZE = 128
 _LARGEST_RECORD = 0xFFFF
 _KERNEL_SPACE = 1 << 63
+_SAMPLE_START = struct.Struct("<QQII")
+_ROUND = 4096
+"""Records that a reader has to hold, to sort them by time."""
 _REMEDY = "convert to perfscript, which has no such limit"
 
 
@@ -34,16 +40,37 @@ def write_perfdata(events: Iterable[Event], out: BinaryIO) -> None:
     """A weight becomes copies. A sample with no pid gets that of the newest mapping it is in."""
     encoder = _Encoder()
     # The header depends on all the data, and `out` may be a pipe.
-    with tempfile.TemporaryFile() as data:
+    with ExitStack() as files:
+        data: IO[bytes] = files.enter_context(tempfile.TemporaryFile())
         for event in events:
             record = encoder.encode(event)
             for _ in range(_copies(event)):
                 data.write(record)
+        if encoder.has_fork:
+            data = _with_times(data, files.enter_context(tempfile.TemporaryFile()))
         before, after = _surroundings(encoder, data.tell())
         out.write(before)
         data.seek(0)
         shutil.copyfileobj(data, out)
         out.write(after)
+
+
+def _with_times(data: IO[bytes], out: IO[bytes]) -> IO[bytes]:
+    """A sample's time follows its thread. Any other record ends in a thread, a time and an id."""
+    data.seek(0)
+    for number in itertools.count(1):
+        if not (header := data.read(abi.RECORD_HEADER.size)):
+            break
+        kind, misc, size = abi.RECORD_HEADER.unpack(header)
+        body, time = data.read(size - len(header)), struct.pack("<Q", 1000 * number)
+        if kind == Record.SAMPLE:
+            body = body[: _SAMPLE_START.size] + time + body[_SAMPLE_START.size :]
+        else:
+            body += body[:4] * 2 + time + struct.pack("<Q", 1)
+        out.write(_record(kind, misc, body))
+        if number % _ROUND == 0:
+            out.write(_record(Record.FINISHED_ROUND, 0, b""))
+    return out
 
 
 def _copies(event: Event) -> int:
@@ -59,6 +86,7 @@ class _Encoder:
     def __init__(self) -> None:
         self.ids: dict[_Shape, int] = {}
         self.build_ids: dict[str, bytes] = {}
+        self.has_fork = False
         self._code: dict[tuple[int, int], int] = {}
         """The pid of each executable (start, size), newest last."""
         self._owners: Memo[int, int] = Memo(self._owner)
@@ -74,6 +102,7 @@ class _Encoder:
                 body = struct.pack("<II", *_ids(pid, pid)) + _string(name)
                 return _record(Record.COMM, abi.MISC_COMM_EXEC * by_exec, body)
             case Fork(pid, parent):
+                self.has_fork = True
                 return _record(Record.FORK, 0, struct.pack("<4I8x", *_ids(pid, parent) * 2))
             case Exit(pid):
                 return _record(Record.EXIT, 0, struct.pack("<4I8x", *_ids(pid, 0) * 2))
@@ -115,7 +144,7 @@ class _Encoder:
         pid = self._owners[ip] if sample.pid is None else sample.pid
         in_kernel = ip >= _KERNEL_SPACE
         identifier = self.ids.setdefault(shape, len(self.ids) + 1)
-        parts = [struct.pack("<QQII", identifier, ip, *_ids(pid, pid))]
+        parts = [_SAMPLE_START.pack(identifier, ip, *_ids(pid, pid))]
         if sample.data_address is not None:
             parts.append(struct.pack("<Q", sample.data_address))
         if sample.stack:
@@ -151,10 +180,12 @@ def _record(kind: int, misc: int, body: bytes) -> bytes:
     return abi.RECORD_HEADER.pack(kind, misc, size) + body
 
 
-def _attribute(shape: _Shape) -> bytes:
+def _attribute(shape: _Shape, timed: bool) -> bytes:
     fields = Field.IDENTIFIER | Field.IP | Field.TID | Field.BRANCH_STACK
     fields |= Field.CALLCHAIN * shape.has_stack | Field.ADDR * shape.has_data_address
-    attribute = abi.ATTRIBUTE.pack(0, _ATTRIBUTE_SIZE, 0, 1, fields, 0, 0, BranchType.ANY, 0, 0)
+    fields |= Field.TIME * timed
+    flags = abi.AttributeFlag.SAMPLE_ID_ALL * timed
+    attribute = abi.ATTRIBUTE.pack(0, _ATTRIBUTE_SIZE, 0, 1, fields, 0, flags, BranchType.ANY, 0, 0)
     return attribute.ljust(_ATTRIBUTE_SIZE, b"\0")
 
 
@@ -163,13 +194,13 @@ def _surroundings(encoder: _Encoder, data_size: int) -> tuple[bytes, bytes]:
     ids = encoder.ids or {_Shape("", False, False): 1}
     id_lists = struct.pack(f"<{len(ids)}Q", *ids.values())
     entries = b"".join(
-        _attribute(shape) + abi.SECTION.pack(abi.FILE_HEADER.size + 8 * index, 8)
+        _attribute(shape, encoder.has_fork) + abi.SECTION.pack(abi.FILE_HEADER.size + 8 * index, 8)
         for index, shape in enumerate(ids)
     )
     entries_start = abi.FILE_HEADER.size + len(id_lists)
     data_start = entries_start + len(entries)
 
-    features = _features(ids, encoder.build_ids)
+    features = _features(ids, encoder.build_ids, encoder.has_fork)
     table = b""
     at = data_start + data_size + abi.SECTION.size * len(features)
     for content in features.values():
@@ -183,7 +214,9 @@ def _surroundings(encoder: _Encoder, data_size: int) -> tuple[bytes, bytes]:
     return header + id_lists + entries, table + b"".join(features.values())
 
 
-def _features(ids: dict[_Shape, int], build_ids: dict[str, bytes]) -> dict[Feature, bytes]:
+def _features(
+    ids: dict[_Shape, int], build_ids: dict[str, bytes], timed: bool
+) -> dict[Feature, bytes]:
     """In the order of their bits."""
     table = b""
     for path, build_id in build_ids.items():
@@ -193,7 +226,7 @@ def _features(ids: dict[_Shape, int], build_ids: dict[str, bytes]) -> dict[Featu
     names = struct.pack("<II", len(ids), _ATTRIBUTE_SIZE)
     for shape, identifier in ids.items():
         name = _string(shape.name or "cycles")
-        names += _attribute(shape) + struct.pack(
+        names += _attribute(shape, timed) + struct.pack(
             f"<II{len(name)}sQ", 1, len(name), name, identifier
         )
     features = {Feature.EVENT_DESC: names, Feature.BRANCH_STACK: b""}
