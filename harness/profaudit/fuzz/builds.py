@@ -18,6 +18,7 @@ TRAINING = "training.fdata"
 
 _BUILD_SECONDS = 300
 _PROBES = "-fpseudo-probe-for-profiling"
+_BLOCK_SECTIONS = "-fbasic-block-sections=all"
 _OLDEST_FOR_COROUTINES = 15
 _OLDEST_FOR_FLOW_SENSITIVE = 19
 _BEYOND_BRANCH_RANGE = 0x9000000
@@ -60,6 +61,8 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
         *_linking(dice, program, toolchain.architecture, linker),
         *(["-Wl,-q"] if has_relocations else _folding(dice, linker)),
     ]
+    if _PROBES in flags and _BLOCK_SECTIONS in flags:  # clang cannot assemble the two together.
+        flags.remove(_BLOCK_SECTIONS)
     libraries = ["-lsupc++"] if program.is_cxx and Feature.EXCEPTIONS in program.features else []
     output = UNOPTIMIZED if is_bolted else BINARY
     command = (*compiler.command, *flags, *program.units, *libraries, "-o", output)
@@ -117,7 +120,7 @@ def _optimization(dice: Dice, compiler: Compiler, architecture: str, linker: str
 
 
 _SPLITTING = {
-    "-fbasic-block-sections=all": 1.0,
+    _BLOCK_SECTIONS: 1.0,
     "-mllvm -hot-cold-split": 1.0,
     "-fsplit-machine-functions -mllvm -mfs-split-ehcode": 1.0,
     "-mllvm -enable-partial-inlining": 0.5,

@@ -185,7 +185,7 @@ class _Writer:
             calls = [f"x += guarded({name}, x, 4);" for name in roots]
         if Feature.EXCEPTIONS in self.features:
             calls = [f"try {{ {call} }} catch (u32) {{ x++; }}" for call in calls]
-        rounds = max(20, min(400, 12_000 // sum(self.shared[name] + 20 for name in roots)))
+        rounds = max(60, 60_000 // sum(self.shared[name] + 20 for name in roots))
         return [
             f"step steps[4] = {{{', '.join(dice.choices(names, k=4))}}};",
             f"static {_attributes(*dice.some({'noinline': 0.6}))}void run(void) {{",
@@ -194,7 +194,7 @@ class _Writer:
             "    x = x * 1664525u + 1013904223u;",
             f"    fuel = {dice.randint(3, 12)};",
             # An exception takes thousands of branches, nearly all of them in the unwinder.
-            f"    escapes = {'round % 32 == 5' if Feature.EXCEPTIONS in self.features else '1'};",
+            f"    escapes = {'round % 64 == 5 && round < 256' if Feature.EXCEPTIONS in self.features else '1'};",
             *(f"    {call}" for call in calls),
             "  }",
             "  sink = x;",

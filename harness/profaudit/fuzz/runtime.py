@@ -139,13 +139,30 @@ int main(void) {
 """
 
 START = """\
+/* A PIE with no loader applies its own relocations, which are all relative. */
+static void relocate(void) {
+#ifdef __PIE__
+  extern __attribute__((visibility("hidden"))) long __ehdr_start[], _DYNAMIC[];
+  long base = (long)__ehdr_start, table = 0, size = 0;
+  for (long *tag = _DYNAMIC; *tag; tag += 2) {
+    table = *tag == 7 ? tag[1] : table;
+    size = *tag == 8 ? tag[1] : size;
+  }
+  for (long *entry = (long *)(base + table); size > 0; size -= 24, entry += 3)
+    if (entry[1])
+      *(volatile long *)(base + entry[0]) = base + entry[2];
+  __asm__ volatile("" ::: "memory");
+#endif
+}
 #ifdef __x86_64__
 C_LINKAGE __attribute__((force_align_arg_pointer)) void _start(void) {
+  relocate();
   run();
   __asm__ volatile("syscall" ::"a"(60), "D"(0));
 }
 #else
 C_LINKAGE void _start(void) {
+  relocate();
   run();
   __asm__ volatile("mov x0, 0; mov x8, 93; svc 0");
 }
