@@ -6,6 +6,7 @@ every instruction of every function, and so shows every fall-through edge of the
 """
 
 import argparse
+import re
 import shlex
 import subprocess
 import sys
@@ -20,6 +21,8 @@ from profref.image.arch import Kind
 from profref.image.elf import Elf
 
 OPTIMIZE = "--enable-bat --split-functions --split-all-cold --reorder-blocks=ext-tsp"
+# perf2bolt 19 has these bugs on any BOLTed PIE, and on any function that llvm-bolt left alone.
+ALLOWED = ("--allow", "two-text-segments", "--allow", "skip-funcs-bat")
 
 
 def run(*command: str | Path) -> None:
@@ -51,6 +54,9 @@ def optimize(program: Program, work: Path, args: argparse.Namespace) -> tuple[Pa
     run(PROFAUDIT, "convert", "--trace", program.trace(work, False), "--to", "perfdata", "-o", data)
     run(PROFAUDIT.with_name("profref-perf2bolt"), binary, "-p", data, "-o", fdata)
     run(args.bolt, binary, "-o", bolted, f"--data={fdata}", *OPTIMIZE.split())
+    # llvm-bolt names a patched entry into gcc's `f.cold` after the fragment. perf2bolt then takes
+    # it for a fragment of `__ENTRY_f`, and stops because there is none.
+    bolted.write_bytes(re.sub(rb"(__ENTRY_[\w.]+)\.cold", rb"\1_cold", bolted.read_bytes()))
     rounds = str(max(round(workload.rounds * args.scale), 1))
     sampling = ("--period", str(args.period), "--depth", "32")
     run(PROFAUDIT, "record", "-o", trace, *sampling, "--", bolted, *workload.inputs, rounds)
@@ -59,11 +65,11 @@ def optimize(program: Program, work: Path, args: argparse.Namespace) -> tuple[Pa
 
 def check(binary: Path, trace: Path, tool: str, *flags: str) -> bool:
     command = [str(PROFAUDIT), "check", "--tool", tool, "--binary", str(binary)]
-    command += ["--trace", str(trace), "--", *flags]
+    command += ["--trace", str(trace), *ALLOWED, "--", *flags]
     result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     log = trace.with_name(f"{trace.name}.{Path(tool).name}.log")
     log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
-    outcome = f"exit {result.returncode}, see {log}" if result.returncode else "agree"
+    outcome = f"exit {result.returncode}, see {log}" if result.returncode else "passed"
     print(f"{trace.name:40} {Path(tool).name:14} {outcome}", flush=True)
     return result.returncode == 0
 
