@@ -1,4 +1,4 @@
-"""`profaudit check` and `profaudit diff`, for Python programs. See docs/ci.md."""
+"""`profaudit check`, `diff` and `doctor`, for Python programs. See docs/ci.md."""
 
 import os
 from collections.abc import Callable, Iterable, Sequence
@@ -6,19 +6,22 @@ from pathlib import Path
 
 from profaudit.check.result import CheckResult, DiffResult, Judgement, Verdict
 from profaudit.compare.thresholds import Thresholds
-from profaudit.tools import Tool, UnresponsiveToolError, identify
+from profaudit.doctor.result import DoctorResult, Result
+from profaudit.tools import Tool, ToolKind, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
 from profref.diagnostics import InputError, ProfrefError, UsageError
 
 __all__ = [
     "CheckResult",
     "DiffResult",
+    "DoctorResult",
     "InputError",
     "ProfrefError",
     "UsageError",
     "Verdict",
     "check",
     "diff",
+    "doctor",
     "report",
 ]
 
@@ -96,7 +99,31 @@ def diff(
     return diff_files(Path(first), Path(second), limits)
 
 
-def report(result: CheckResult | DiffResult) -> str:
+def doctor(
+    binary: PathLike,
+    trace: PathLike,
+    *,
+    converter: str = "profgen",
+    flags: Sequence[str] = (),
+    salvage: bool = False,
+    announce: Callable[[str], None] = lambda _: None,
+) -> DoctorResult:
+    """Account for every sample, for `profgen` or `perf2bolt`. The result is true if healthy."""
+    from profaudit.check.audit import require_inputs
+    from profaudit.check.case import Case
+    from profaudit.check.spool import spooled, with_given_names
+    from profaudit.doctor.diagnosis import diagnose
+
+    if isinstance(flags, str):
+        raise TypeError("`flags` is a list of strings, not a string")
+    with spooled(Path(binary), Path(trace)) as (paths, names):
+        case = Case(paths[0], paths[1], tuple(flags), salvage)
+        require_inputs(case)
+        result = diagnose(case, ToolKind(converter), announce=announce)
+    return with_given_names(result, names)
+
+
+def report(result: Result) -> str:
     """What the command would print."""
     from profaudit.report import terminal
 

@@ -1,7 +1,9 @@
 """For tests of the ledger and of `doctor`: real tools by version, and recordings made to order."""
 
+import os
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from profaudit import api
 from profaudit.findings import COMMANDS
@@ -25,15 +27,11 @@ def real_tool(kind, version):
 
 
 def check_reproducer(reproducer, tool, **options):
-    return api.check(
-        INPUTS / reproducer.binary,
-        INPUTS / reproducer.trace,
-        tool=tool,
-        flags=reproducer.flags,
-        salvage=reproducer.salvage,
-        final_only=True,
-        **options,
-    )
+    binary, trace = INPUTS / reproducer.binary, INPUTS / reproducer.trace
+    with patch.dict(os.environ, (each.split("=", 1) for each in reproducer.environment)):
+        return api.check(
+            binary, trace, tool=tool, flags=reproducer.flags, final_only=True, **options
+        )
 
 
 def ids(result):

@@ -6,8 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from profaudit.check.case import Case, Settings, check_command
+from profaudit.check.causes import bugs_on_damage, causes_of, noted, with_causes
 from profaudit.check.forms import misread_form
 from profaudit.check.judge import judge
+from profaudit.check.known import unknown_ids
 from profaudit.check.output import BOLT_PROFILES, PROFILES
 from profaudit.check.reference import Outcome, Reference, Run
 from profaudit.check.result import (
@@ -166,7 +168,10 @@ def _try_old_tool(case: Case, tool: Tool, settings: Settings) -> Side:
 def _convert(reference: Reference, settings: Settings) -> None:
     """The reference goes first, so that bad input is never blamed on the tool."""
     settings.step(f"converting {reference.case.trace.name} with the reference")
-    reference.compute(reference.product)
+    try:
+        reference.compute(reference.product)
+    except InputError as error:
+        raise with_causes(error, reference) from None
 
 
 def _wants_earlier_stages(reference: Reference, product: Run, settings: Settings) -> bool:
@@ -191,6 +196,11 @@ def _judge(
     if judgement.first_divergence:
         causes = misread_form(reference, outcome, settings)
         judgement = replace(judgement, causes=(*judgement.causes, *causes))
+    judgement = replace(
+        judgement,
+        causes=(*judgement.causes, *causes_of(judgement, reference, outcome)),
+        notes=(*judgement.notes, *unknown_ids(settings.allow)),
+    )
     command = check_command(reference.case, subject, settings.llvm_version)
     return replace(judgement, reproduce=command)
 
@@ -207,11 +217,12 @@ def _with_tool_behaviour(
         return error
     if run.output is None:
         return error
-    cause = (
-        f"{error.cause}\n  note: {tool.name} accepts this trace and exits with status 0, "
+    ids = bugs_on_damage(reference, Outcome(tool.name, {reference.product: run}, tool))
+    note = (
+        f"note: {tool.name} accepts this trace and exits with status 0, "
         "so do not trust a profile that it made of it"
     )
-    return InputError(error.path, cause, remedy=error.remedy, line=error.line, offset=error.offset)
+    return noted(error, note + f" (known bug: {', '.join(ids)})" * bool(ids))
 
 
 def _with_version_note(judgement: Judgement, version: int | None) -> Judgement:

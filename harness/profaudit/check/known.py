@@ -5,7 +5,7 @@ from itertools import chain, combinations, islice
 
 from profaudit.check.doubt import examine
 from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import Failure, FailureKind, Finding
+from profaudit.check.result import Cause, Failure, FailureKind, Finding
 from profaudit.explain.effect import Effect
 from profaudit.explain.prediction import Suspect, predict, scene_of, suspects
 from profaudit.findings import ledger
@@ -50,6 +50,14 @@ def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome
                 return False
             compared = True
     return compared and len(explained) == len(failures)
+
+
+def likely_bugs(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
+    """For a final profile that is wrong, after earlier stages that are right."""
+    for entry, effect in suspects(scene_of(reference, outcome)):
+        if effect.undefined:
+            text = f"probably the known bug {entry.id}, whose output is arbitrary: {effect.trigger}"
+            yield Cause(f"likely-bug:{entry.id}", text, entry.remedy)
 
 
 def unknown_ids(allow: frozenset[str]) -> Iterator[Notice]:

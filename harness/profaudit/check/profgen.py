@@ -24,6 +24,7 @@ from profref.formats.detect import FileKind, detect
 from profref.formats.profile import ProfileFormat, as_kept, read_profile
 from profref.image.binary import Image
 from profref.image.functions import Function
+from profref.image.names import source_function
 from profref.model.counters import EXTERNAL, CounterProfile
 from profref.model.profile import Profile
 from profref.profgen import pipeline
@@ -129,6 +130,16 @@ class ProfgenReference(Reference):
         if version < OLDEST_FINAL and stage is Stage.FINAL and self._is_post_processed:
             return f"the reference does not model LLVM {version}'s post-processing"
         return ""
+
+    def can_judge(self, stage: Stage, comparison: Comparison) -> bool:
+        """Nor is it any version's policy to count under a name that clang never looks up."""
+        misnamed = (
+            each.actual_weight and source_function(each.function) != each.function
+            for each in comparison.functions
+            if not each.expected_weight
+        )
+        is_lines = stage is not Stage.COUNTERS and not self.image.probes
+        return super().can_judge(stage, comparison) or (is_lines and any(misnamed))
 
     def _why_old_counters_differ(self) -> str:
         assert self.counters

@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from profaudit.check.result import CheckResult
 from profaudit.report.codec import from_data, to_data
 from profref.diagnostics import ProfrefError, UsageError
 from profref.formats.source import is_stream, rereadable
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def spooled(*paths: Path) -> Iterator[tuple[list[Path], dict[str, str]]]:
             raise
 
 
-def with_given_names(result: CheckResult, names: dict[str, str]) -> CheckResult:
+def with_given_names(result: T, names: dict[str, str]) -> T:
     """The result, with each temporary copy's name replaced by the one that the user gave."""
 
     def rename(data: Any) -> Any:
@@ -41,7 +42,7 @@ def with_given_names(result: CheckResult, names: dict[str, str]) -> CheckResult:
             return list(map(rename, data))
         return _renamed(data, names) if isinstance(data, str) else data
 
-    return from_data(CheckResult, rename(to_data(result))) if names else result
+    return from_data(type(result), rename(to_data(result))) if names else result
 
 
 def _renamed(text: str, names: dict[str, str]) -> str:

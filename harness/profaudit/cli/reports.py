@@ -1,4 +1,4 @@
-"""The report options that `check` and `diff` share, and their number formats."""
+"""The report options that `check`, `diff` and `doctor` share, and their number formats."""
 
 import argparse
 import math
@@ -7,24 +7,27 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from profaudit.check.result import CheckResult, DiffResult
 from profaudit.cli.status import ExitStatus
+from profaudit.corpus.result import CorpusResult
+from profaudit.doctor.result import Result
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
+Result = Result | CorpusResult
 
-def add_report_arguments(parser: argparse.ArgumentParser) -> None:
+
+def add_report_arguments(parser: argparse.ArgumentParser, listed: str = "difference") -> None:
     group = parser.add_argument_group("reports")
     group.add_argument("--json", action="store_true", help="print JSON instead of text")
     group.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     group.add_argument("--html", type=Path, metavar="FILE", help="also write one HTML page")
-    group.add_argument("--all", action="store_true", help="list every difference, not the largest")
+    group.add_argument("--all", action="store_true", help=f"list every {listed}, not the largest")
 
 
 def report(
     args: argparse.Namespace,
     inputs: Iterable[Path | None],
-    work: Callable[[], CheckResult | DiffResult],
+    work: Callable[[], Result],
 ) -> int:
     """Do the work, write each report that was asked for, and give the exit status."""
     files = [path for path in (args.junit, args.html) if path]
@@ -33,13 +36,9 @@ def report(
         result = work()
         write_files(args, result)
     if args.json:
-        from profaudit.report import json_report
-
-        sys.stdout.write(json_report.render(result))
+        sys.stdout.write(_json(result))
     elif Path("-") not in files:
-        from profaudit.report import terminal
-
-        terminal.show(terminal.result_lines(result, None if args.all else terminal.SHOWN))
+        _show(result, everything=args.all)
     return result.exit_status
 
 
@@ -71,19 +70,45 @@ def percentage(text: str) -> float:
 
 def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
     if len({path.resolve() for path in files}) < len(files):
-        raise UsageError("--junit and --html name one file", remedy="give each a file of its own")
+        raise UsageError("two outputs name one file", remedy="give each a file of its own")
     for path in files:
         refuse_overwriting(path, *inputs)
 
 
-def write_files(args: argparse.Namespace, result: CheckResult | DiffResult) -> None:
+def write_files(args: argparse.Namespace, result: Result) -> None:
     if args.junit:
-        from profaudit.report import junit
-
         with atomic_output(args.junit) as out:
-            out.write(junit.render(result).encode())
+            out.write(_junit(result).encode())
     if args.html:
         from profaudit.report import html
 
         with atomic_output(args.html) as out:
             out.write(html.render(result).encode())
+
+
+def _json(result: Result) -> str:
+    if isinstance(result, CorpusResult):
+        from profaudit.report import corpus
+
+        return corpus.render_json(result)
+    from profaudit.report import json_report
+
+    return json_report.render(result)
+
+
+def _junit(result: Result) -> str:
+    from profaudit.report import corpus, junit
+
+    return corpus.render_junit(result) if isinstance(result, CorpusResult) else junit.render(result)
+
+
+def _show(result: Result, *, everything: bool) -> None:
+    from profaudit.report import terminal
+
+    shown = None if everything else terminal.SHOWN
+    if isinstance(result, CorpusResult):
+        from profaudit.report import corpus
+
+        terminal.show(corpus.lines(result, shown))
+    else:
+        terminal.show(terminal.result_lines(result, shown))

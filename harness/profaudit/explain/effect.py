@@ -34,6 +34,9 @@ class Effect:
     """What sets the bug off in this case, for the report."""
     failure: Callable[[Failure], bool] | None = None
     """Accepts the ways in which the bug makes the tool fail."""
+    undefined: bool = False
+    """If the tool does not fail, its final profile can be anything. Such a profile is never a
+    known divergence, as nothing predicts it; the bug is only named as its likely cause."""
 
     reading: Callable[[], Events] | None = None
     """Stands in for the trace's reader."""
@@ -109,9 +112,10 @@ class Scene(Generic[R]):
 
 
 def refusal(pattern: str) -> Callable[[Failure], bool]:
-    """The tool exits with an error, and what it prints matches `pattern`."""
+    """The tool exits with an error or aborts, and what it prints matches `pattern`."""
     return lambda failure: (
-        failure.kind is FailureKind.ERROR and re.search(pattern, failure.log) is not None
+        failure.kind in (FailureKind.ERROR, FailureKind.CRASH)
+        and bool(re.search(pattern, failure.log))
     )
 
 

@@ -1,17 +1,19 @@
 """Both tools' bugs in telling the binary from other files."""
 
-import signal
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from profaudit.check.result import Failure
-from profaudit.explain.effect import Effect, Events, Scene, crash, refusal
+from profaudit.explain.effect import Effect, Events, Scene, refusal
 from profaudit.tools import ToolKind
 from profref.formats.detect import FileKind
 from profref.model.trace import Event, Mmap
 
 _UNMATCHED = "/unmatched"
+_NO_MAPPING = (
+    "No relevant mmap event is found in perf data|could not find a profile matching binary"
+    "|Please rename the input binary|failed to match build-id"
+)
 
 
 def by_name_alone(scene: Scene[Any]) -> Effect | None:
@@ -41,7 +43,7 @@ def by_name_alone(scene: Scene[Any]) -> Effect | None:
     reads_text = scene.reference.kind is ToolKind.PROFGEN and scene.kind is not FileKind.PERF_DATA
     if reads_text or any(map(matches, mapped)):
         return Effect(trigger, events=renamed)
-    return Effect(trigger, failure=_finds_no_mapping)
+    return Effect(trigger, failure=refusal(_NO_MAPPING))
 
 
 def _name_sought(scene: Scene[Any], mapped: list[Mmap]) -> str:
@@ -53,16 +55,7 @@ def _name_sought(scene: Scene[Any], mapped: list[Mmap]) -> str:
     return next((m.path.rpartition("/")[2] for m in scene.mappings if m.build_id), given)
 
 
-def _name_read(mapping: Mmap, tool: ToolKind) -> str | None:
+def _name_read(mapping: Mmap, tool: ToolKind) -> str:
     """perf2bolt takes the last word of the line for the path."""
     path = mapping.path.rpartition(" ")[2] if tool is ToolKind.PERF2BOLT else mapping.path
     return path.rpartition("/")[2]
-
-
-def _finds_no_mapping(failure: Failure) -> bool:
-    messages = (
-        "No relevant mmap event is found in perf data|could not find a profile matching binary"
-        "|Please rename the input binary|Failed to extract any binary name"
-    )
-    blames_build_id = crash(signal.SIGABRT)(failure) and "failed to match build-id" in failure.log
-    return refusal(messages)(failure) or blames_build_id

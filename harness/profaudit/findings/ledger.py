@@ -30,7 +30,10 @@ class Reproducer:
     binary: str
     trace: str
     flags: tuple[str, ...] = ()
-    salvage: bool = False
+    environment: tuple[str, ...] = ()
+    """`NAME=VALUE`, for the tool."""
+    refused: bool = False
+    """The trace is not fit to convert, so `check` exits with status 2."""
     control: "Reproducer | None" = None
     """The same run without the trigger, which those versions convert rightly."""
 

@@ -1,11 +1,13 @@
 """`--html`: one page, with no script and nothing to fetch."""
 
 from importlib.resources import files
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 
-from profaudit.check.result import CheckResult, DiffResult, Samples
+from profaudit.check.result import DiffResult, Samples
+from profaudit.corpus.result import CorpusResult
+from profaudit.doctor.result import DoctorResult, Result
 from profaudit.report import wording
 
 FUNCTIONS_SHOWN = 200
@@ -21,7 +23,7 @@ class Slice(NamedTuple):
     colour: str
 
 
-def render(result: CheckResult | DiffResult) -> str:
+def render(result: Result | CorpusResult) -> str:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -29,16 +31,17 @@ def render(result: CheckResult | DiffResult) -> str:
         lstrip_blocks=True,
     )
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    values: dict[str, Any] = {"check": None, "diff": result}
-    if isinstance(result, CheckResult):
-        samples = result.samples
-        values = {"check": result, "diff": None, "fates": _fates(samples), "hot": _hot(samples)}
     page = template.render(
         result=result,
+        doctor=result if isinstance(result, DoctorResult) else None,
         say=wording,
         functions_shown=FUNCTIONS_SHOWN,
         differences_shown=DIFFERENCES_SHOWN,
-        **values,
+        fates_of=_fates,
+        hot_of=_hot,
+        check=result if not isinstance(result, DiffResult) else None,
+        diff=result if isinstance(result, DiffResult) else None,
+        corpus=result if isinstance(result, CorpusResult) else None,
     )
     return wording.printable(page)
 

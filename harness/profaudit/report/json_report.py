@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from profaudit.check.result import CheckResult, DiffResult
+from profaudit.doctor.result import DoctorResult, Result
 from profaudit.report.codec import from_data, to_data
 from profaudit.report.wording import demangled
 from profref.diagnostics import ProfrefError
@@ -12,13 +13,14 @@ from profref.diagnostics import ProfrefError
 VERSION = 1
 """Rises when a key is removed or changes its meaning. New keys do not raise it."""
 
-_SCHEMAS: dict[str, type[CheckResult | DiffResult]] = {
+_SCHEMAS: dict[str, type[Result]] = {
     "profaudit.check": CheckResult,
     "profaudit.diff": DiffResult,
+    "profaudit.doctor": DoctorResult,
 }
 
 
-def to_document(result: CheckResult | DiffResult) -> dict[str, Any]:
+def to_document(result: Result) -> dict[str, Any]:
     data = to_data(result)
     return {
         "schema": next(name for name, shape in _SCHEMAS.items() if isinstance(result, shape)),
@@ -31,29 +33,32 @@ def to_document(result: CheckResult | DiffResult) -> dict[str, Any]:
     }
 
 
-def from_document(document: dict[str, Any]) -> CheckResult | DiffResult:
+def from_document(document: dict[str, Any]) -> Result:
     """Rebuild a result. ValueError if the document is not one of this version."""
     shape = _SCHEMAS.get(document.get("schema", ""))
     if shape is None or document.get("version") != VERSION:
-        raise ValueError(f"not a version {VERSION} report of `profaudit check` or `diff`")
-    result: CheckResult | DiffResult = from_data(shape, document)
+        raise ValueError(f"not a version {VERSION} report of profaudit")
+    result: Result = from_data(shape, document)
     return result
 
 
-def render(result: CheckResult | DiffResult) -> str:
+def render(result: Result) -> str:
     return json.dumps(to_document(result), indent=1) + "\n"
 
 
 def render_error(error: ProfrefError, exit_status: int) -> str:
-    document = {
+    return json.dumps(error_document(error.message, error.remedy, exit_status), indent=1) + "\n"
+
+
+def error_document(summary: str, remedy: str, exit_status: int) -> dict[str, Any]:
+    return {
         "schema": "profaudit.error",
         "version": VERSION,
         "verdict": None,
         "exit_status": exit_status,
-        "summary": error.message,
-        "remedy": error.remedy,
+        "summary": summary,
+        "remedy": remedy,
     }
-    return json.dumps(document, indent=1) + "\n"
 
 
 def _functions(data: Any) -> Iterator[str]:

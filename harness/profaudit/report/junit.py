@@ -5,6 +5,7 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from profaudit.check.result import CheckResult, DiffResult, Judgement, State
+from profaudit.doctor.result import DoctorResult, Result
 from profaudit.report import terminal, wording
 
 _ELEMENTS = {1: "failure", 3: "error"}
@@ -20,9 +21,11 @@ class TestCase(NamedTuple):
     details: str = ""
 
 
-def render(result: CheckResult | DiffResult) -> str:
+def render(result: Result) -> str:
     if isinstance(result, CheckResult):
         return render_cases("profaudit check", check_cases(result))
+    if isinstance(result, DoctorResult):
+        return render_cases("profaudit doctor", _doctor_cases(result))
     return render_cases("profaudit diff", _diff_cases(result))
 
 
@@ -72,6 +75,20 @@ def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCas
         bad if judgement.verdict.exit_status else None,
         f"{judgement.verdict}: {judgement.summary}",
         terminal.plain(terminal.judgement_lines(judgement)),
+    )
+
+
+def _doctor_cases(result: DoctorResult) -> Iterator[TestCase]:
+    for outcome, causes in ("failure", result.problems), (None, result.notes):
+        for cause in causes:
+            details = terminal.plain(terminal.cause_lines("cause", cause))
+            yield TestCase(result.trace, cause.code, outcome, cause.text, details)
+    yield TestCase(
+        result.trace,
+        "verdict",
+        _ELEMENTS.get(result.exit_status),
+        f"{result.verdict}: {result.summary}",
+        terminal.plain(terminal.result_lines(result)),
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from profaudit.check.result import (
+    Cause,
     Change,
     CheckResult,
     DiffResult,
@@ -15,6 +16,7 @@ from profaudit.check.result import (
     Upgrade,
 )
 from profaudit.compare.comparison import Comparison
+from profaudit.doctor.result import DoctorResult, Result, Share
 from profaudit.report import wording
 from profaudit.report.wording import counted, readable
 
@@ -22,7 +24,7 @@ SHOWN = 10
 """Functions in a list, and differences in a function."""
 
 _STATE_STYLES = {State.AGREE: "green", State.DIFFER: "red", State.FAILED: "red"}
-_STATUS_STYLES = {0: "bold green", 1: "bold red", 3: "bold yellow"}
+STATUS_STYLES = {0: "bold green", 1: "bold red", 2: "bold red", 3: "bold yellow"}
 
 
 class Line(NamedTuple):
@@ -48,30 +50,65 @@ def plain(lines: Iterable[Line]) -> str:
     return "".join(f"{wording.printable(line.text)}\n" for line in lines)
 
 
-def result_lines(result: CheckResult | DiffResult, shown: int | None = SHOWN) -> Iterator[Line]:
+def result_lines(result: Result, shown: int | None = SHOWN) -> Iterator[Line]:
     """The whole report. Its last line is the verdict. `shown=None` lists everything."""
     if isinstance(result, CheckResult):
         yield from _check_lines(result, shown)
+    elif isinstance(result, DoctorResult):
+        yield from _doctor_lines(result, shown)
     else:
         yield from _diff_lines(result, shown)
     yield Line()
-    yield Line(f"{result.verdict}: {readable(result.summary)}", _STATUS_STYLES[result.exit_status])
+    yield Line(f"{result.verdict}: {readable(result.summary)}", STATUS_STYLES[result.exit_status])
 
 
-def _check_lines(result: CheckResult, shown: int | None) -> Iterator[Line]:
+def _case_lines(result: CheckResult | DoctorResult) -> Iterator[Line]:
     yield Line(f"binary   {result.binary}")
     yield Line(f"trace    {result.trace}")
     if result.flags:
         yield Line(f"flags    {' '.join(result.flags)}")
     if result.samples.read:
         yield Line(f"samples  {wording.samples_text(result.samples)}")
+
+
+def cause_lines(label: str, cause: Cause, style: str = "bold yellow") -> Iterator[Line]:
+    yield Line(f"{label}: {readable(cause.text)}", style)
+    if cause.remedy:
+        yield Line(f"  hint: {cause.remedy}")
+
+
+def _doctor_lines(result: DoctorResult, shown: int | None) -> Iterator[Line]:
+    yield from _case_lines(result)
+    yield from _share_lines("process", result.processes, shown)
+    yield from _share_lines("file", result.files, shown)
+    for label, style, causes in (
+        ("problem", "bold red", result.problems),
+        ("note", "yellow", result.notes),
+    ):
+        yield from [Line()] * bool(causes)
+        for cause in causes:
+            yield from cause_lines(f"{label} [{cause.code}]", cause, style)
+
+
+def _share_lines(noun: str, shares: tuple[Share, ...], shown: int | None) -> Iterator[Line]:
+    if shares:
+        yield Line()
+        yield Line(f"{'read':>12} {'used':>12}  {noun}", "dim")
+    for share in shares[:shown]:
+        drops = f"  (dropped: {wording.drops_text(share)})" if share.dropped else ""
+        yield Line(f"{share.read:>12,} {share.used:>12,}  {wording.share_name(share)}{drops}")
+    yield from _more(len(shares), shown, "row")
+
+
+def _check_lines(result: CheckResult, shown: int | None) -> Iterator[Line]:
+    yield from _case_lines(result)
     for judgement in result.judgements:
         yield Line()
         yield Line(wording.subject_text(judgement), "bold")
         yield from _indented(judgement_lines(judgement, shown))
         if len(result.judgements) > 1:
             text = f"  {judgement.verdict}: {readable(judgement.summary)}"
-            yield Line(text, _STATUS_STYLES[judgement.exit_status])
+            yield Line(text, STATUS_STYLES[judgement.exit_status])
     if result.upgrade:
         old, new = result.judgements
         yield Line()
@@ -93,9 +130,7 @@ def judgement_lines(judgement: Judgement, shown: int | None = SHOWN) -> Iterator
         )
         yield from _indented(Line(text) for text in details if text)
     for cause in judgement.causes:
-        yield Line(f"cause: {readable(cause.text)}", "bold yellow")
-        if cause.remedy:
-            yield Line(f"  hint: {cause.remedy}")
+        yield from cause_lines("cause", cause)
     yield from _unverified_lines(judgement, shown)
     for note in judgement.notes:
         yield Line(f"note: {readable(note.text)}", "yellow")

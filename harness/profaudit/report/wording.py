@@ -7,6 +7,7 @@ from profaudit.check.result import Judgement, Samples, StageResult, State, Witne
 from profaudit.compare.comparison import Comparison, Difference
 from profaudit.compare.table import Entry, Kind
 from profaudit.compare.thresholds import Measure, Measurement
+from profaudit.doctor.result import Share
 
 _MANGLED = re.compile(r"(?<![\w$])_[ZR][\w$]+")
 _UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
@@ -158,6 +159,14 @@ def witness_facts(witness: Witness) -> list[tuple[str, str]]:
 def samples_text(samples: Samples) -> str:
     drops = [f"{count:,} dropped as {reason}" for reason, count in samples.dropped.items()]
     return ", ".join([f"{samples.read:,} read", f"{samples.used:,} used", *drops])
+
+
+def share_name(share: Share) -> str:
+    return share.name if share.pid is None else f"{share.pid} {share.name}".rstrip()
+
+
+def drops_text(share: Share) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in share.dropped.items())
 
 
 def measurement_text(measurement: Measurement) -> str:

@@ -107,6 +107,8 @@ def _read_fixed_width(cursor: Cursor) -> Bat:
             )
         )
     parents = {cursor.u64(): cursor.u64() for _ in range(cursor.u32())}
+    # This layout lists even the functions that BOLT left alone, with no entries.
+    tables = {address: table for address, table in tables.items() if table.entries}
     return Bat(tables, parents, is_old_layout=True)
 
 

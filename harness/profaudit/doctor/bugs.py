@@ -1,0 +1,36 @@
+"""Known bugs that a sound recording would run into."""
+
+from collections.abc import Iterator
+
+from profaudit.check.reference import Reference
+from profaudit.doctor.examination import Examination
+from profaudit.doctor.symptom import Gravity, Symptom
+from profaudit.explain.effect import Effect
+from profaudit.explain.prediction import predict, predictor_of, scene_of
+from profaudit.findings import ledger
+from profref.diagnostics import InputError
+
+
+def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
+    """They are notes: the tool is at fault, and `check` is there to fail it."""
+    reference, scene = exam.reference, scene_of(exam.reference)
+    scene.history = exam.tap.history
+    for entry in ledger().values():
+        affected = entry.affected(reference.kind)
+        effect = predictor_of(entry)(scene) if entry.predictor and affected else None
+        if effect and (harm := _harm(reference, effect)):
+            text = f"{affected} would {harm}, because {effect.trigger}"
+            yield Symptom(Gravity.NOTE, f"known-bug:{entry.id}", text, entry.remedy)
+
+
+def _harm(reference: Reference, effect: Effect) -> str:
+    if effect.failure:
+        return "fail"
+    try:
+        output = predict(reference, [effect]).output(reference.product)
+    except InputError:
+        return "fail"
+    comparison = reference.compare(reference.product, output)
+    if not comparison.differing:
+        return ""
+    return "get the profile wrong" if comparison.actual_weight else "write an empty profile"

@@ -1,0 +1,138 @@
+"""Causes in the recording itself: what it lacks, and branch records that cannot be true."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from profaudit.doctor import symptom
+from profaudit.doctor.examination import Examination
+from profaudit.doctor.symptom import Gravity, Symptom, problem_if
+from profaudit.report.wording import counted, percent
+from profaudit.tools import ToolKind
+from profref.diagnostics import Drop
+
+_RECORD = "record with `perf record -b` (or `-j any,u`) on a machine with branch sampling"
+
+
+def recording_symptoms(exam: Examination) -> Iterator[Symptom]:
+    """Those that hold wherever the binary was loaded."""
+    tap, tallies = exam.tap, exam.reference.diagnostics.account.tallies
+    if not tap.read:
+        remedy = "record for longer, and check that the program ran under perf"
+        yield Symptom(Gravity.PROBLEM, "no-samples", "the recording has no samples", remedy)
+    elif exam.wants_branches and not tap.with_branches:
+        yield from _no_branch_stacks(exam)
+    if lost := tallies["lost-records"]:
+        share = lost / (lost + tap.read)
+        yield Symptom(
+            Gravity.PROBLEM if share > symptom.LOST else Gravity.NOTE,
+            "lost-events",
+            f"perf lost {counted(lost, 'event')} while recording ({percent(share)})",
+            "record with a larger buffer (`-m`), or a longer period (`-c`)",
+        )
+    if text := exam.warning("salvaged"):
+        yield Symptom(Gravity.PROBLEM, "damaged", f"the trace is damaged: {text}", "record again")
+    if text := exam.warning("filtered-branches"):
+        yield Symptom(Gravity.PROBLEM, "filtered-branches", text, _RECORD)
+    if text := exam.warning("wrapped-lines"):
+        yield Symptom(Gravity.PROBLEM, "wrapped-lines", text, "print the trace into a file again")
+
+
+def _no_branch_stacks(exam: Examination) -> Iterator[Symptom]:
+    remedy = f"{_RECORD}, and print it with `perf script -F ip,brstack --show-mmap-events`"
+    if exam.reference.kind is ToolKind.PERF2BOLT:
+        remedy = f"{_RECORD}, or count the sampled addresses with -nl"
+    text = f"the recording has no branch stacks in its {counted(exam.tap.read, 'sample')}"
+    # A recording of memory loads alone is of use to perf2bolt.
+    yield Symptom(problem_if(exam.is_empty), "no-branch-stacks", text, remedy)
+
+
+def branch_symptoms(exam: Examination) -> Iterator[Symptom]:
+    """Those that show once the samples are placed."""
+    if not exam.wants_branches:
+        return
+    yield from _repeats(exam)
+    if share := misfit_share(exam):
+        yield Symptom(
+            problem_if(share > symptom.MISFITS),
+            "code-mismatch",
+            f"{percent(share)} of the branch records do not fit the instruction at their source",
+            "pass the build that was recorded: this one may have been rebuilt since",
+        )
+    if share <= symptom.MISFITS and (share := _impossible_run_share(exam)):
+        yield Symptom(
+            problem_if(share > symptom.IMPOSSIBLE_RUNS),
+            "impossible-runs",
+            f"{percent(share)} of the pairs of branch records are impossible: the code between "
+            "them runs backwards, or through a call, a return or a jump",
+            f"{_RECORD}, with no branch filter, and keep each sample's records in their order",
+        )
+
+
+def misfit_share(exam: Examination) -> float:
+    verdicts: Counter[bool | None] = Counter()
+    for (source, target, bias), weight in exam.records.items():
+        verdicts[exam.code.fits(source - bias, target - bias)] += weight
+    return verdicts[False] / (verdicts[False] + verdicts[True] or 1)
+
+
+def _repeats(exam: Examination) -> Iterator[Symptom]:
+    """A tight loop repeats a record rightly. Of a branch outside the binary there is no telling."""
+    code, count = exam.code, 0
+    for ((source, target, _), bias), weight in exam.tap.repeats.items():
+        start, end = target - bias, source - bias
+        if (code.holds(start) or code.holds(end)) and not code.can_run(start, end):
+            count += weight
+    if count:
+        share = count / exam.tap.read
+        yield Symptom(
+            Gravity.PROBLEM if share > symptom.REPEATS else Gravity.NOTE,
+            "impossible-repeat",
+            f"{percent(share)} of the samples ({count:,}) have a duplicate of their newest branch "
+            "record, an impossible repeat: its target cannot fall through to its source",
+            "the CPU wrote it twice, so that branch's count is too high; record on another CPU",
+        )
+
+
+def _impossible_run_share(exam: Examination) -> float:
+    """A repeat of the newest record has its own cause, and is left out."""
+    runs: Counter[tuple[int, int]] = Counter()
+    for sample, bias, _ in exam.tap.specimens:
+        branches = sample.branches
+        if bias is not None and len(branches) > 1:
+            for newer, older in pairwise(branches[branches[0][:2] == branches[1][:2] :]):
+                runs[older.target - bias, newer.source - bias] += sample.weight
+    verdicts: Counter[bool] = Counter()
+    for (start, end), weight in runs.items():
+        if exam.code.holds(start) and exam.code.holds(end):
+            verdicts[exam.code.can_run(start, end)] += weight
+    return verdicts[False] / (verdicts.total() or 1)
+
+
+_DROPS = {
+    Drop.OUTSIDE_BINARY: ("ran in other files", "convert each of those files by itself"),
+    Drop.OTHER_PROCESS: ("are of processes that do not map the binary", ""),
+    Drop.OTHER_PID: ("are of processes that --pid leaves out", ""),
+    Drop.BEYOND_MAX_SAMPLES: ("come after the limit of --max-samples", ""),
+    Drop.NO_BRANCHES: ("have no branch records", "record only one event, with `-b`"),
+    Drop.NO_STACK: ("have no call stack, though others have", "record every event with `-g`"),
+    Drop.PROLOGUE_OR_EPILOGUE: (
+        "are in a prologue or an epilogue, where llvm-profgen does not trust a call stack",
+        "a recording without call stacks keeps them",
+    ),
+    Drop.AMBIGUOUS_PROCESS: (
+        "have no pid, and more than one process has code at their address",
+        "give perf.data itself, or print the trace with a pid column",
+    ),
+}
+
+
+def drop_symptoms(exam: Examination) -> Iterator[Symptom]:
+    """Samples that are dropped by policy, or are not the binary's."""
+    for drop, count in (+exam.reference.diagnostics.account.dropped).most_common():
+        if drop in _DROPS and (drop is not Drop.NO_BRANCHES or exam.tap.with_branches):
+            what, remedy = _DROPS[drop]
+            share = count / exam.tap.read
+            is_grave = drop is Drop.AMBIGUOUS_PROCESS and share > symptom.AMBIGUOUS
+            text = f"{percent(share)} of the samples ({count:,}) {what}"
+            yield Symptom(problem_if(is_grave), drop.value, text, remedy)

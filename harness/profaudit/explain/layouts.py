@@ -1,0 +1,80 @@
+"""llvm-profgen's bugs with sound layouts of a binary, in its file and in memory."""
+
+import copy
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import islice, pairwise, takewhile
+
+from profaudit.check.profgen import ProfgenReference
+from profaudit.explain.effect import Effect, Scene, refusal
+from profref.addrspace import mappings
+from profref.image.arch import Instruction
+from profref.image.binary import Image
+from profref.image.code import Code
+from profref.model.layout import page_start
+
+
+def small_pages_only(scene: Scene[ProfgenReference]) -> Effect | None:
+    """A mapping must start at the 4 KiB page of a segment. A larger page starts earlier."""
+    if scene.reference.options.kernel:
+        return None
+    segments = scene.layout.code_segments
+    offsets = {page_start(segment.file_offset) for segment in segments}
+    for mapping in scene.mappings:
+        if mapping.file_offset not in offsets and any(
+            mappings.shows_start(mapping, segment) for segment in segments
+        ):
+            is_first = mapping.file_offset < min(offsets)
+            return Effect(
+                f"the mapping at {mapping.start:#x} starts more than 4 KiB before its segment",
+                failure=refusal("File offset not found" if is_first else "Segment not loaded by"),
+            )
+    return None
+
+
+def sections_taken_as_sorted(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Instructions are listed in the order of the section table, and found by binary search."""
+    sections = scene.reference.image.code.sections
+    late = next((b for a, b in pairwise(sections) if b.address < a.address), None)
+    if late is None:
+        return None
+    listing = _Listing(scene.reference.image.code)
+
+    def lose_neighbours(image: Image) -> None:
+        vars(image.code).update(before=listing.before, after=listing.after)
+
+    def lose_ranges(twin: Image) -> None:
+        right = twin.probes
+        twin.code = copy.copy(twin.code)
+        vars(twin.code)["between"] = listing.between
+        if right:
+            twin.probes = copy.copy(right)
+            vars(twin.probes).update(
+                at=right.at,
+                in_range=lambda *span: [
+                    probe for each in listing.between(*span) for probe in right.at(each.address)
+                ],
+            )
+
+    trigger = f"the section table lists {late.name} after code at a higher address"
+    return Effect(trigger, image=lose_neighbours, symbolizer=lose_ranges)
+
+
+class _Listing:
+    def __init__(self, code: Code) -> None:
+        self._all = [i for s in code.sections for i in code.between(s.address, s.end - 1)]
+        self._addresses = [instruction.address for instruction in self._all]
+
+    def before(self, address: int) -> Instruction | None:
+        index = bisect_left(self._addresses, address)
+        return self._all[index - 1] if index else None
+
+    def after(self, address: int) -> Instruction | None:
+        return next(islice(self._from(address), 1, None), None)
+
+    def between(self, first: int, last: int) -> list[Instruction]:
+        return list(takewhile(lambda each: each.address <= last, self._from(first)))
+
+    def _from(self, address: int) -> Iterator[Instruction]:
+        start = bisect_left(self._addresses, address)
+        return map(self._all.__getitem__, range(start, len(self._all)))
