@@ -1,19 +1,27 @@
-"""Where many cases run: on local processes, or on a Dask cluster. Both are an `Executor`."""
+"""Where many cases run: on local processes, or on a Dask cluster. Both are an `Executor`.
+
+In both, a call runs in a `Worker` process. One that dies is replaced, and no other call is lost.
+"""
 
 import argparse
 import os
-import signal
-from collections.abc import Iterator
-from concurrent.futures import Executor, ProcessPoolExecutor
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from multiprocessing import active_children
+from functools import partial
+from typing import Any, TypeVar
 
+from profref.cli.command import version
 from profref.diagnostics import UsageError
 
-_CONNECT_SECONDS = 10
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(parser: argparse._ActionsContainer) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument(
         "--jobs", type=int, metavar="N", help="cases to run at once (default: one for each core)"
@@ -27,55 +35,106 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 @contextmanager
 def open_executor(jobs: int | None = None, scheduler: str | None = None) -> Iterator[Executor]:
-    """Work that is unfinished when the block ends is cancelled, not waited for."""
+    """Work that is unfinished when the block ends is stopped, not waited for."""
     if jobs is not None and jobs < 1:
         raise UsageError(f"--jobs={jobs} runs nothing", remedy="pass 1 or more")
-    with _local(jobs) if scheduler is None else _cluster(scheduler) as executor:
-        yield executor
-
-
-@contextmanager
-def _local(jobs: int | None) -> Iterator[Executor]:
-    others = set(active_children())
-    pool = ProcessPoolExecutor(jobs, initializer=_prepare_worker)
+    executor = _Local(jobs or cores()) if scheduler is None else _Cluster(scheduler)
     try:
-        yield pool
+        yield executor
     finally:
-        workers = set(active_children()) - others
-        for worker in workers:
-            worker.terminate()
-        pool.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
 
 
-def _prepare_worker() -> None:
-    """Ctrl-C reaches the parent, which ends each worker in a way that lets it stop its tool."""
-    signal.signal(signal.SIGINT, lambda *_: None)
-    signal.signal(signal.SIGTERM, _stop_worker)
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _stop_worker(*_: object) -> None:
-    # The pool catches whatever a case raises and asks for the next, so set a deadline too.
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    signal.signal(signal.SIGALRM, lambda *_: os._exit(1))
-    signal.alarm(1)
-    raise SystemExit(1)
+class _Local(Executor):
+    """`ProcessPoolExecutor` would fail every call, present and future, when one worker dies."""
+
+    def __init__(self, jobs: int) -> None:
+        from profaudit.worker import Worker
+
+        self._threads = ThreadPoolExecutor(jobs)
+        self._idle = [Worker() for _ in range(jobs)]
+        self._stopping = threading.Event()
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        return self._threads.submit(self._call, partial(fn, *args, **kwargs))
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if cancel_futures:
+            self._stopping.set()
+        self._threads.shutdown(cancel_futures=cancel_futures)
+        for worker in self._idle:
+            worker.stop()
+
+    def _call(self, function: Callable[[], T]) -> T:
+        worker = self._idle.pop()
+        try:
+            return worker.call(function, self._stopping.is_set)
+        finally:
+            self._idle.append(worker)
 
 
-@contextmanager
-def _cluster(scheduler: str) -> Iterator[Executor]:
+class _Cluster(Executor):
+    """Dask runs a call again if its worker dies."""
+
+    def __init__(self, scheduler: str) -> None:
+        self._client = _connect(scheduler)
+        # A case reads files, so two submissions of it are not the same task.
+        self._executor: Executor = self._client.get_executor(pure=False)
+        self._version = version()
+        if not self._client.nthreads():
+            print(f"profaudit: waiting for a worker to join {scheduler}", file=sys.stderr)
+
+    def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        # Dask would look into a bare argument, and rebuild the dataclasses that it finds.
+        call = partial(_on_dask_worker, partial(fn, *args, **kwargs), self._version)
+        return self._executor.submit(call)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if not cancel_futures:
+            self._executor.shutdown(wait)
+        self._client.close()
+
+
+def _connect(scheduler: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise UsageError(
             "--scheduler needs Dask", remedy='install profaudit with its extra: ".[dask]"'
         ) from None
+    if not scheduler.strip():
+        raise UsageError("--scheduler has no address", remedy="write it as tcp://HOST:PORT")
     try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise UsageError(
             f"no Dask scheduler answers at {scheduler}: {error}",
             remedy="start one with `dask scheduler`, or leave out --scheduler",
         ) from None
-    with client:
-        # A case reads files, so two submissions of it are not the same task.
-        yield client.get_executor(pure=False)
+
+
+def _on_dask_worker(function: Callable[[], T], client_version: str) -> T:
+    """Dask gives a call a thread, which shares one core with the rest and cannot be stopped."""
+    from distributed import get_worker
+
+    from profaudit.worker import Worker
+
+    if version() != client_version:
+        raise UsageError(
+            f"a Dask worker has profaudit {version()}, and this is {client_version}",
+            remedy="install the same version on every worker",
+        )
+    host = get_worker()
+    task = host.state.tasks[host.get_current_task()]
+    worker = Worker()
+    try:
+        return worker.call(
+            function, lambda: task.state == "cancelled" or host.status.name in ("closing", "closed")
+        )
+    finally:
+        worker.stop()

@@ -6,7 +6,7 @@ import argparse
 import math
 from pathlib import Path
 
-from profaudit import api
+from profaudit import api, executor
 from profaudit.cli.reports import add_report_arguments, percentage, report
 from profaudit.report.progress import progress
 from profref.diagnostics import UsageError
@@ -14,6 +14,17 @@ from profref.diagnostics import UsageError
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_case_arguments(parser)
+    parser.usage = f"{parser.usage}\n       %(prog)s --corpus FILE [options] [-- FLAGS]"
+    group = parser.add_argument_group("many cases (the options above become their defaults)")
+    group.add_argument("--corpus", type=Path, metavar="FILE", help="a TOML list of cases")
+    executor.add_arguments(group)
+    group.add_argument(
+        "--journal",
+        type=Path,
+        metavar="FILE",
+        help="keep results here until the run ends, to resume it (default: CORPUS.journal)",
+    )
+    group.add_argument("--restart", action="store_true", help="take no result from the journal")
     add_report_arguments(parser)
 
 
@@ -70,7 +81,18 @@ def run(args: argparse.Namespace) -> int:
         *(args.profile or ()),
         *map(Path, args.tool),
     ]
-    return report(args, inputs, lambda: check(args))
+    if args.corpus:
+        from profaudit.cli import corpus
+
+        return corpus.run(args, inputs)
+    return report(args, inputs, lambda: check(_without_corpus_options(args)))
+
+
+def _without_corpus_options(args: argparse.Namespace) -> argparse.Namespace:
+    for name in ("jobs", "scheduler", "journal", "restart"):
+        if getattr(args, name) is not None and getattr(args, name) is not False:
+            raise UsageError(f"--{name} is for many cases", remedy="add --corpus, or leave it out")
+    return args
 
 
 def check(args: argparse.Namespace) -> api.CheckResult:

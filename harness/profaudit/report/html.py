@@ -39,7 +39,7 @@ def render(result: Result | CorpusResult) -> str:
         differences_shown=DIFFERENCES_SHOWN,
         fates_of=_fates,
         hot_of=_hot,
-        check=result if not isinstance(result, DiffResult) else None,
+        check=None if isinstance(result, DiffResult | CorpusResult) else result,
         diff=result if isinstance(result, DiffResult) else None,
         corpus=result if isinstance(result, CorpusResult) else None,
     )

@@ -6,9 +6,10 @@ import selectors
 import shlex
 import signal
 import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -18,6 +19,9 @@ KEPT_BYTES = 1 << 20
 """Of each stream's start, and of its end. A broken tool can print without end."""
 
 POLL_SECONDS = 0.1
+
+register: Path | None = None
+"""A folder in which each running program is noted, for whoever cleans up if we are killed."""
 
 
 class Ending(StrEnum):
@@ -69,6 +73,7 @@ def execute(
     words = tuple(os.fspath(word) for word in command)
     with (
         _termination_unwinds(),
+        _registration() as sign_in,
         subprocess.Popen(
             words,
             executable=executable,
@@ -78,13 +83,14 @@ def execute(
             env={**os.environ, **environment} if environment else None,
             cwd=directory,
             start_new_session=True,
+            preexec_fn=sign_in,
         ) as process,
     ):
         try:
             stdout, stderr = _collect_output(process, time.monotonic() + timeout)
             status = process.poll()
         finally:
-            _kill_family(process.pid)
+            kill_family(process.pid)
     return Execution(words, *_ending(status), stdout, stderr, timeout)
 
 
@@ -123,11 +129,28 @@ def _collect_output(process: subprocess.Popen[bytes], deadline: float) -> tuple[
     return stdout.decode(errors="replace"), stderr.decode(errors="replace")
 
 
-def _kill_family(leader: int) -> None:
+def kill_family(leader: int) -> None:
     """Kill the leader's group, and descendants that left it, as those of `timeout` do."""
     for pid in [-leader, *_family(leader)]:
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
+
+
+def kill_registered(folder: Path) -> None:
+    """Kill what a process that had this `register` left running."""
+    for note in folder.glob("*.running"):
+        with suppress(OSError, ValueError):
+            kill_family(int(note.read_text()))
+
+
+@contextmanager
+def _registration() -> Iterator[Callable[[], object] | None]:
+    """The child notes itself before it starts the program, as we may die at any moment after."""
+    if register is None:
+        yield None
+        return
+    with tempfile.NamedTemporaryFile(dir=register, suffix=".running") as note:
+        yield lambda: os.write(note.fileno(), b"%d" % os.getpid())
 
 
 def _family(leader: int) -> set[int]:

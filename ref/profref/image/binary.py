@@ -95,6 +95,13 @@ class Image:
             if self.debug.is_skeleton(module.unit) and module.split_unit is None
         ]
 
+    def debug_paths(self) -> list[Path]:
+        """Every file that the debug info may be read from."""
+        split = self._split_files
+        skeletons = (each.unit for each in self.debug.modules if self.debug.is_skeleton(each.unit))
+        parts = [path for unit in skeletons for path in split.paths(unit)]
+        return [self.debug_file.path, *filter(None, [split.package_path]), *parts]
+
     def missing_dwo_at(self, address: int) -> str | None:
         """The missing split file that would describe `address`."""
         for module in self.debug.modules_at(address):

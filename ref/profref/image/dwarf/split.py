@@ -24,11 +24,12 @@ class SplitFiles:
 
     def __init__(self, package: Path | None, folder: Path) -> None:
         self._package = ElfFile(package) if package else None
+        self.package_path = package
         self.folder = folder
 
     def has_file(self, skeleton: Unit) -> bool:
         """Whether there is a file to try. It may yet be from another build."""
-        return skeleton.dwo_id in self._packaged or bool(self._paths(skeleton))
+        return skeleton.dwo_id in self._packaged or bool(self.paths(skeleton))
 
     def unit(self, skeleton: Unit) -> Unit | None:
         if self._package and skeleton.dwo_id in self._packaged:
@@ -36,7 +37,7 @@ class SplitFiles:
                 self._package, split=True, parts=self._packaged[skeleton.dwo_id]
             )
             return _join(skeleton, InfoSection(sections, sections["info"]))
-        for path in self._paths(skeleton):
+        for path in self.paths(skeleton):
             elf = ElfFile(path)
             sections = DebugSections(elf, split=True)
             # gcc gives each type unit a section of its own, all with the same name.
@@ -47,7 +48,8 @@ class SplitFiles:
                     return unit
         return None
 
-    def _paths(self, skeleton: Unit) -> list[Path]:
+    def paths(self, skeleton: Unit) -> list[Path]:
+        """The files, other than the package, that may hold the rest of the unit."""
         name = Path(dwo_name(skeleton))
         with skeleton.sections.reading("info", skeleton.offset):
             built_in = Path(skeleton.string(skeleton.root.get(dw.AT_COMP_DIR)) or "")

@@ -1,0 +1,99 @@
+"""`profaudit check --corpus`. Only this form of `check` pays for importing it."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from profaudit.check.allow import read_allow_list
+from profaudit.cli.reports import errors_as_json, report, require_distinct
+from profaudit.corpus.journal import Journal
+from profaudit.corpus.listing import Corpus, Request, anchored, is_piped, read_corpus
+from profaudit.corpus.result import CaseResult, CorpusResult
+from profaudit.corpus.run import check_corpus
+from profaudit.executor import open_executor
+from profaudit.report.progress import progress
+from profaudit.report.wording import counted, printable
+from profref.diagnostics import UsageError
+
+
+def run(args: argparse.Namespace, inputs: list[Path | None]) -> int:
+    with errors_as_json(args.json):
+        corpus = read_corpus(args.corpus, _defaults(args))
+        inputs = [*inputs, *corpus.inputs]
+        path = args.journal or _default_journal(args.corpus)
+        require_distinct([each for each in (args.junit, args.html, path) if each], inputs)
+        journal = Journal(path, lambda text: _say(f"warning: {text}"))
+        if args.restart:
+            journal.discard()
+        result = _check(corpus, journal, args)
+    status = report(args, inputs, lambda: result)
+    sys.stdout.flush()
+    if not result.broke_down:
+        journal.discard()  # Only now: a report that cannot be written is an interruption too.
+    return status
+
+
+def _defaults(args: argparse.Namespace) -> Request:
+    if len(args.profile or ()) > 1 or len(args.tool) > 2 or (args.profile and args.tool):
+        raise UsageError(
+            "expected at most one --profile, or at most two --tool options",
+            remedy="name the others in the cases of the corpus",
+        )
+    files = {"binary": args.binary, "trace": args.trace, "truth": args.truth}
+    files["profile"] = args.profile and args.profile[0]
+    allowed = {name for names in args.allow for name in names.split(",")}
+    allowed |= read_allow_list(args.allow_file) if args.allow_file else set()
+    return Request(
+        Path.cwd(),
+        **{key: path if is_piped(path) else path.absolute() for key, path in files.items() if path},
+        tool=tuple(anchored(tool, Path.cwd()) for tool in args.tool),
+        flags=tuple(args.rest),
+        llvm_version=args.llvm_version,
+        allow=tuple(allowed),
+        max_unverified=args.max_unverified,
+        timeout=args.timeout,
+        final_only=args.final_only,
+        salvage=args.salvage,
+    )
+
+
+def _default_journal(corpus: Path) -> Path:
+    return Path("corpus.journal" if is_piped(corpus) else f"{corpus}.journal")
+
+
+def _check(corpus: Corpus, journal: Journal, args: argparse.Namespace) -> CorpusResult:
+    try:
+        with open_executor(args.jobs, args.scheduler) as executor, progress() as announce:
+            tally = _Tally(len(corpus.cases), announce)
+            result = check_corpus(corpus, executor, journal, tally.add)
+    except (KeyboardInterrupt, SystemExit):
+        if journal.path.exists():
+            _say(f"the results so far are in {journal.path}; the same command goes on from there")
+        raise
+    if tally.reused:
+        _say(f"took {counted(tally.reused, 'result')} from {journal.path}")
+    return result
+
+
+class _Tally:
+    """Progress: one changing line on a terminal, and a line for each case in a log."""
+
+    def __init__(self, total: int, announce: Callable[[str], None]) -> None:
+        self._total, self._announce = total, announce
+        self._done = self._bad = self.reused = 0
+        announce(f"[0/{total}]")
+
+    def add(self, case: CaseResult, reused: bool) -> None:
+        self._done += 1
+        self._bad += bool(case.outcome.exit_status)
+        self.reused += reused
+        count = f"[{self._done}/{self._total}]"
+        text = f"{case.name}: {case.label}{' (from the journal)' if reused else ''}"
+        self._announce(f"{count} {self._bad} did not pass; {text}")
+        if not sys.stderr.isatty():
+            print(printable(f"{count} {text}"), file=sys.stderr, flush=True)
+
+
+def _say(text: str) -> None:
+    print(printable(f"profaudit: {text}"), file=sys.stderr)

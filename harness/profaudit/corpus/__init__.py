@@ -1,0 +1,1 @@
+"""`check --corpus`: many cases, in parallel, with one report. See docs/corpus.md."""
