@@ -65,6 +65,9 @@ class Dialect:
         "perf2bolt",
         "a function with several entry points has a graph even if the binary has no relocations",
     )
+    skylake_only_on_x86: bool = _policy(
+        True, "perf2bolt", "a BOLTed AArch64 binary keeps the two newest of a sample's 32 records"
+    )
     aarch64_epilogues: bool = _policy(
         True,
         "perf2bolt",
@@ -94,6 +97,7 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "returns_mark_call_continuations": False,
         "fall_throughs_in_any_graph": False,
         "entry_points_in_any_binary": False,
+        "skylake_only_on_x86": False,
         "aarch64_epilogues": False,
         "statistics_decode_bolted_code": False,
     },

@@ -59,8 +59,12 @@ def count_branches(
     *,
     keep_interrupts: bool = False,
     distrust_skylake: bool = False,
+    keep_outside_sources: bool = False,
 ) -> Counted:
-    """Count each branch with the run that follows it, and each memory load."""
+    """Count each branch with the run that follows it, and each memory load.
+
+    `keep_outside_sources` tells apart the branches that come from different places in libraries.
+    """
     epochs: defaultdict[int, _Epoch] = defaultdict(_Epoch)
     extent, account = _Extent(layout), diagnostics.account
     on_skylake = False
@@ -85,7 +89,7 @@ def count_branches(
             account.used += sample.weight
         else:
             account.dropped[Drop.OUTSIDE_BINARY if branches else Drop.NO_BRANCHES] += sample.weight
-    return _rebased(epochs, extent)
+    return _rebased(epochs, extent, keep_outside_sources)
 
 
 def count_hits(
@@ -143,7 +147,7 @@ def _add(counter: Counter[_Key], keys: Iterator[_Key], weight: int) -> None:
             counter[key] += weight
 
 
-def _rebased(epochs: dict[int, _Epoch], extent: _Extent) -> Counted:
+def _rebased(epochs: dict[int, _Epoch], extent: _Extent, keep_outside_sources: bool) -> Counted:
     runs: dict[Run, Taken] = {}
     repeats: Counter[Run] = Counter()
     loads: Counter[tuple[int, int]] = Counter()
@@ -151,6 +155,8 @@ def _rebased(epochs: dict[int, _Epoch], extent: _Extent) -> Counted:
 
         def run_of(branch: BranchRecord, end: int | None, bias: int = bias) -> Run:
             source, start = extent.rebased(branch.source, bias), extent.rebased(branch.target, bias)
+            if keep_outside_sources and source == OUTSIDE and not extent.holds(branch.source, 0):
+                source = branch.source
             return Run(source, start, None if end is None else extent.rebased(end, bias))
 
         counts = [(run_of(branch, None), branch, n) for branch, n in epoch.newest.items()]

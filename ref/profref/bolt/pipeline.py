@@ -131,12 +131,15 @@ def count_placed(
         return count_hits(placed, program.layout, diagnostics).aggregate
     if options.max_samples is not None:
         placed = offsets.limit(placed, options.max_samples, diagnostics)
+    is_x86 = program.elf.machine is Machine.X86_64
+    may_be_skylake = is_x86 or not options.dialect.skylake_only_on_x86
     counted = count_branches(
         placed,
         program.layout,
         diagnostics,
         keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
-        distrust_skylake=program.bat is not None and program.elf.machine is Machine.X86_64,
+        distrust_skylake=program.bat is not None and may_be_skylake,
+        keep_outside_sources=options.impute_trace_fall_through,
     )
     warn_of_repeats(counted.repeats, program, diagnostics)
     return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})

@@ -6,7 +6,8 @@ tests/integration/test_bolt_versions.py holds the same behaviours against the re
 import pytest
 
 from profref.diagnostics import Diagnostics, InputError
-from support.bolt import convert, with_addresses
+from profref.image.elf import Elf
+from support.bolt import FIXTURES, convert, with_addresses
 
 
 @pytest.fixture
@@ -69,6 +70,14 @@ def test_statistics_decode_bolted_code(tmp_path):
     (tmp_path / "in").write_text("B 0 201000 1 0\n")
     assert convert("bat-arm", tmp_path / "in", "--pa", version=22).statistics.profiled == 0
     assert convert("bat-arm", tmp_path / "in", "--pa", version=19).statistics.profiled == 1
+
+
+def test_skylake_only_on_x86(tmp_path):
+    # A sample of 32 calls from unknown code to the start of the new `leaf`.
+    (leaf,) = Elf(FIXTURES / "bat-arm").symbol_table.named("leaf")
+    (tmp_path / "trace").write_text(f" {leaf.address:x}" + f" 0x1/{leaf.address:#x}/P/-/-/0" * 32)
+    assert convert("bat-arm", tmp_path / "trace", version=22).fdata.total == 32
+    assert convert("bat-arm", tmp_path / "trace", version=19).fdata.total == 30
 
 
 def test_prints_statistics():
