@@ -3,15 +3,17 @@
 import copy
 from bisect import bisect_left
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 
 from profaudit.check.profgen import ProfgenReference
-from profaudit.explain.effect import Effect, Scene, refusal
+from profaudit.explain.effect import Effect, Events, Scene, refusal
 from profref.addrspace import mappings
 from profref.image.arch import Instruction
 from profref.image.binary import Image
 from profref.image.code import Code
 from profref.model.layout import page_start
+from profref.model.trace import Comm, Event, Mmap
 
 
 def small_pages_only(scene: Scene[ProfgenReference]) -> Effect | None:
@@ -30,6 +32,28 @@ def small_pages_only(scene: Scene[ProfgenReference]) -> Effect | None:
                 failure=refusal("File offset not found" if is_first else "Segment not loaded by"),
             )
     return None
+
+
+def base_from_later_segment(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Any mapping at the first code segment's file offset is taken for a new load."""
+    layout = scene.layout
+    first, *later = layout.code_segments
+    offset = page_start(first.file_offset)
+    twin = next((each for each in later if page_start(each.file_offset) == offset), None)
+    if twin is None or not scene.mappings:
+        return None
+
+    def reloaded(events: Events) -> Iterator[Event]:
+        for event in events:
+            if not isinstance(event, Mmap) or not scene.is_binary(event):
+                yield event
+            elif event.file_offset == offset:
+                size = max(s.address + s.memory_size for s in layout.code_segments) - layout.base
+                # `exec` keeps the reference from seeing the rest of the earlier load in it.
+                yield from (Comm(event.pid, "", by_exec=True), replace(event, size=size))
+
+    trigger = f"the code segments at {first.address:#x} and {twin.address:#x} share a file page"
+    return Effect(trigger, events=reloaded)
 
 
 def sections_taken_as_sorted(scene: Scene[ProfgenReference]) -> Effect | None:

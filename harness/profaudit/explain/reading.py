@@ -75,6 +75,14 @@ def plain_form_only(scene: Scene[Any]) -> Effect | None:
     return Effect(trigger, reading=lambda: _literal_events(path, with_stacks))
 
 
+def two_branches_needed(scene: Scene[Any]) -> Effect | None:
+    """A trace is recognised by a branch in a line's second word. A stack takes the first away."""
+    samples = (event for event in scene.events() if isinstance(event, Sample))
+    if not scene.history.has_stacks or any(len(sample.branches) > 1 for sample in samples):
+        return None
+    return Effect("every sample has a stack and one branch", refusal(_NOT_A_TRACE))
+
+
 def _lines(path: Path) -> Iterator[bytes]:
     """With no decompression, no decoding, and no line end but LF."""
     with path.open("rb") as file:
