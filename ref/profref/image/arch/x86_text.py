@@ -36,6 +36,10 @@ def spell(instruction: Instruction, *, intel_syntax: bool) -> str:
         operands = f"{instruction.near_branch_target:#x}"
     elif form.endswith(", 1"):  # A shift by one.
         operands = operands.removeprefix("$1, ").removesuffix(", 1")
+    elif form.startswith("imul") and operands.count(",") == 1 and "imm" in form:
+        # The register is both the source and the destination, and iced names it once.
+        left, right = operands.split(", ")
+        operands = f"{left}, {left if intel_syntax else right}, {right}"
     elif OpKind.IMMEDIATE64 in kinds and intel_syntax:
         mnemonic = "movabs"
     return f"{mnemonic}\t{operands.replace('{', ' {')}".rstrip()

@@ -1,0 +1,43 @@
+"""Faults of ours that fuzzing found."""
+
+import pytest
+
+from profref.diagnostics import Diagnostics
+from profref.formats.perfdata import write_perfdata
+from profref.formats.trace import open_trace
+from profref.image.arch.x86_64 import X86_64
+from profref.model.trace import BranchRecord, Fork, Mmap, Sample
+from support.bolt import convert_events, with_addresses
+
+
+def test_a_run_is_imputed_from_the_same_outside_source_only():
+    """perf2bolt groups by the source's own address. So the run from `first` says nothing of the
+    branch from `second`, which gets one byte, and does not reach the block at diamond+4."""
+    start, end = (int(with_addresses(x, "blocks"), 16) for x in ("<diamond>", "<diamond_ret>"))
+    first, second = 0x7F00_0000_1000, 0x7F00_0000_2000
+
+    def fall_throughs(source):
+        whole = Sample((BranchRecord(end, first + 5), BranchRecord(first, start)))
+        newest = Sample((BranchRecord(source, start),), weight=10)
+        fdata = convert_events("blocks", [whole, newest], "--impute-trace-fall-through").fdata
+        return [t.times for e, t in fdata.branches.items() if e.target == ("diamond", 4)]
+
+    assert fall_throughs(first) == [11]
+    assert fall_throughs(second) == [1]
+
+
+@pytest.mark.parametrize(
+    ("intel", "text"), [(False, "imull\t$877783, %ebx, %ebx"), (True, "imul\tebx, ebx, 877783")]
+)
+def test_imul_names_its_register_twice_as_llvm_does(intel, text):
+    assert X86_64().text(bytes.fromhex("69dbd7640d00"), 0, intel_syntax=intel) == text
+
+
+def test_perf_data_with_times_keeps_its_order(tmp_path):
+    samples = [Sample((BranchRecord(n + 1, 7),), (7, 9), 7, 2, event="cycles") for n in range(5000)]
+    events = [Mmap(1, 0, 4096, 0, "/a"), *samples[:10], Fork(2, 1), *samples[10:]]
+    with (tmp_path / "data").open("wb") as out:
+        write_perfdata(events, out)
+    read = list(open_trace(tmp_path / "data", Diagnostics()))
+    assert list(map(type, read)) == list(map(type, events))
+    assert [e._replace(place=0) for e in read if isinstance(e, Sample)] == samples
