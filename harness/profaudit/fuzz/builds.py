@@ -18,6 +18,7 @@ TRAINING = "training.fdata"
 
 _BUILD_SECONDS = 300
 _PROBES = "-fpseudo-probe-for-profiling"
+_FLOW_SENSITIVE = "-enable-fs-discriminator"
 _BLOCK_SECTIONS = "-fbasic-block-sections=all"
 _OLDEST_FOR_COROUTINES = 15
 _OLDEST_FOR_FLOW_SENSITIVE = 19
@@ -63,6 +64,11 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
     ]
     if _PROBES in flags and _BLOCK_SECTIONS in flags:  # clang cannot assemble the two together.
         flags.remove(_BLOCK_SECTIONS)
+    if _PROBES in flags and _FLOW_SENSITIVE in flags and is_bolted:
+        is_bolted = False  # llvm-bolt garbles the section when it rewrites such probes.
+    if linker == "bfd" and not is_for_bolt and _PROBES not in flags:
+        # It gives `unsorted-sections`, whose effect on contexts of lines has no predictor.
+        flags = [flag for flag in flags if "--section-start" not in flag]
     libraries = ["-lsupc++"] if program.is_cxx and Feature.EXCEPTIONS in program.features else []
     output = UNOPTIMIZED if is_bolted else BINARY
     command = (*compiler.command, *flags, *program.units, *libraries, "-o", output)
@@ -138,7 +144,7 @@ def _debug_info(dice: Dice, compiler: Compiler, major: int) -> list[str]:
     else:
         chances["-fdebug-info-for-profiling"] = 0.8
     if min(compiler.clang, major) >= _OLDEST_FOR_FLOW_SENSITIVE:
-        chances["-mllvm -enable-fs-discriminator"] = 0.15
+        chances[f"-mllvm {_FLOW_SENSITIVE}"] = 0.15
     return [*flags, "-fdebug-compilation-dir=.", *" ".join(dice.some(chances)).split()]
 
 

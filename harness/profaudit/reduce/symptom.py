@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from profaudit.check.result import Failure, FailureKind, Judgement, StageResult, Verdict
 from profaudit.compare.comparison import Comparison, Difference
 
+_LIKELY = "likely-bug:"
 _COMPLAINT = re.compile(r"(?i)(?:error|assertion|what\(\)|unreachable)\W*(.*)")
 
 
@@ -27,7 +28,7 @@ class Symptom:
     def persists_in(self, judgement: Judgement) -> bool:
         """In a smaller case another difference may be the largest, so look at all of them."""
         other, first = symptom_of(judgement), judgement.first_divergence
-        if other is None or self.known or not (first and first.comparison):
+        if other is None or other == self or not (first and first.comparison):
             return other == self
         return replace(other, detail=self.detail, function=self.function) == self and any(
             _detail(difference, first.comparison) == self.detail
@@ -44,6 +45,10 @@ def symptom_of(judgement: Judgement) -> Symptom | None:
         return None
     if judgement.findings:
         return Symptom(judgement.verdict, tuple(sorted(each.id for each in judgement.findings)))
+    for cause in judgement.causes:
+        if cause.code.startswith(_LIKELY):  # Its output is arbitrary, so details mean nothing.
+            detail = f"probably {cause.code.removeprefix(_LIKELY)}"
+            return Symptom(judgement.verdict, (), first.stage.value, detail)
     return _unexplained(judgement.verdict, first)
 
 
@@ -67,10 +72,9 @@ def _detail(difference: Difference, comparison: Comparison) -> str:
 
 
 def _failure_text(failure: Failure) -> str:
-    """Without the paths, names and numbers of this one case."""
+    """Without this case's names and numbers. One memory error can raise any signal."""
     if failure.kind is FailureKind.HANG:
         return "hang"
     complaints = _COMPLAINT.findall(failure.log)
     complaint = re.sub(r"\S*[\d/_]\S*", "*", complaints[-1])[:80].strip() if complaints else ""
-    ending = f"{failure.kind} ({failure.status})" if failure.status else str(failure.kind)
-    return f"{ending}: {complaint}" if complaint else ending
+    return f"{failure.kind}: {complaint}" if complaint else str(failure.kind)
