@@ -4,11 +4,12 @@ In both, a call runs in a `Worker` process. One that dies is replaced, and no ot
 """
 
 import argparse
+import logging
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -92,7 +93,12 @@ class _Cluster(Executor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         # Dask would look into a bare argument, and rebuild the dataclasses that it finds.
         call = partial(_on_dask_worker, partial(fn, *args, **kwargs), self._version)
-        return self._executor.submit(call)
+        try:
+            return self._executor.submit(call)
+        except Exception as error:  # Dask has no one class for "the scheduler has gone".
+            lost: Future[T] = Future()
+            lost.set_exception(BrokenExecutor(error))
+            return lost
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         if not cancel_futures:
@@ -107,6 +113,9 @@ def _connect(scheduler: str) -> Any:
         raise UsageError(
             "--scheduler needs Dask", remedy='install profaudit with its extra: ".[dask]"'
         ) from None
+    # Dask logs a traceback for each lost connection. What that cost shows in the futures.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     if not scheduler.strip():
         raise UsageError("--scheduler has no address", remedy="write it as tcp://HOST:PORT")
     try:

@@ -162,5 +162,10 @@ def _blank_error(kind: type[ProfrefError], arguments: tuple[object, ...]) -> Pro
     return kind.__new__(kind, *arguments)
 
 
-for _kind in (ProfrefError, *ProfrefError.__subclasses__(), WorkerDiedError):
-    copyreg.pickle(_kind, _reduce_error)
+def _make_picklable(kind: type[ProfrefError]) -> None:
+    copyreg.pickle(kind, _reduce_error)
+    for each in kind.__subclasses__():
+        _make_picklable(each)
+
+
+_make_picklable(ProfrefError)

@@ -7,18 +7,21 @@ import socket
 import subprocess
 import sys
 from contextlib import ExitStack
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from profaudit import executor
+from profaudit.cli.main import main
 from profref.diagnostics import UsageError
 from support import gate
 from support.corpus import Site, report_of, statuses
 
-if not os.environ.get("CI"):
-    pytest.importorskip("distributed")
+pytestmark = pytest.mark.skipif(
+    not find_spec("distributed") and not os.environ.get("CI"), reason="Dask is not installed"
+)
 
 # Dask serves HTTP even without a dashboard, and by default on every interface.
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
@@ -56,12 +59,12 @@ def parent_of(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
 
 
-def test_a_cluster_gives_the_local_report_whatever_befalls_it(tmp_path, cluster):
+def test_a_cluster_gives_the_local_report_whatever_befalls_it(tmp_path, cluster, capsys):
     """One story, because a cluster is slow to start and each mishap leaves less of it."""
     site = Site(tmp_path, "slow", "wrong", "missing", "last")
-    local = site.run()
+    main(site.arguments)
+    local = json.loads(capsys.readouterr().out)
     assert statuses(local) == [("slow", 0), ("wrong", 1), ("missing", 2), ("last", 0)]
-    assert site.run(cluster.option) == local
 
     # One worker is killed in the middle of a case.
     site.hold("slow")
@@ -73,7 +76,7 @@ def test_a_cluster_gives_the_local_report_whatever_befalls_it(tmp_path, cluster)
         assert gate.is_gone(orphan)
         site.release("slow")
         assert report_of(process) == local
-    assert site.conversions().count("slow") == 4
+    assert site.conversions().count("slow") == 3
 
     # Ctrl-C stops the tool on the worker that is left.
     site = Site(tmp_path / "second", "slow")

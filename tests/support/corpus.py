@@ -49,14 +49,15 @@ while [ -e $name.hold ]; do sleep 0.1; done
         cases = ({"name": name, "binary": "app", "trace": f"{name}.trace"} for name in names)
         self.corpus = write_corpus(folder / "corpus.toml", *cases)
         self.journal = folder / "corpus.toml.journal"
+        self.arguments = ["check", f"--corpus={self.corpus}", f"--tool={self.tool}"]
+        self.arguments += ["--final-only", "--json"]
         self.environment = {**os.environ, "TMPDIR": str(folder / "scratch")}
 
     @contextmanager
     def running(self, *options):
         """In a group of its own, as a shell's job is."""
-        words = ["check", "--corpus", self.corpus, "--tool", self.tool, "--final-only", "--json"]
         with subprocess.Popen(
-            [sys.executable, "-c", _COMMAND, *words, *options],
+            [sys.executable, "-c", _COMMAND, *self.arguments, *options],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -101,7 +102,7 @@ while [ -e $name.hold ]; do sleep 0.1; done
 
 def report_of(process):
     stdout, stderr = process.communicate(timeout=240)
-    assert "Traceback" not in stderr
+    assert "Traceback" not in stderr, stderr
     report = json.loads(stdout)
     assert report["exit_status"] == process.returncode
     return report

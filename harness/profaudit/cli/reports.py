@@ -13,7 +13,7 @@ from profaudit.doctor.result import Result
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
-Result = Result | CorpusResult
+Reported = Result | CorpusResult
 
 
 def add_report_arguments(parser: argparse.ArgumentParser, listed: str = "difference") -> None:
@@ -27,7 +27,7 @@ def add_report_arguments(parser: argparse.ArgumentParser, listed: str = "differe
 def report(
     args: argparse.Namespace,
     inputs: Iterable[Path | None],
-    work: Callable[[], Result],
+    work: Callable[[], Reported],
 ) -> int:
     """Do the work, write each report that was asked for, and give the exit status."""
     files = [path for path in (args.junit, args.html) if path]
@@ -75,7 +75,7 @@ def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
         refuse_overwriting(path, *inputs)
 
 
-def write_files(args: argparse.Namespace, result: Result) -> None:
+def write_files(args: argparse.Namespace, result: Reported) -> None:
     if args.junit:
         with atomic_output(args.junit) as out:
             out.write(_junit(result).encode())
@@ -86,7 +86,7 @@ def write_files(args: argparse.Namespace, result: Result) -> None:
             out.write(html.render(result).encode())
 
 
-def _json(result: Result) -> str:
+def _json(result: Reported) -> str:
     if isinstance(result, CorpusResult):
         from profaudit.report import corpus
 
@@ -96,13 +96,13 @@ def _json(result: Result) -> str:
     return json_report.render(result)
 
 
-def _junit(result: Result) -> str:
+def _junit(result: Reported) -> str:
     from profaudit.report import corpus, junit
 
     return corpus.render_junit(result) if isinstance(result, CorpusResult) else junit.render(result)
 
 
-def _show(result: Result, *, everything: bool) -> None:
+def _show(result: Reported, *, everything: bool) -> None:
     from profaudit.report import terminal
 
     shown = None if everything else terminal.SHOWN

@@ -10,10 +10,13 @@ import pytest
 
 import profaudit
 import profref
+from profaudit.check.allow import read_allow_list
+from profaudit.cli.main import main
 from profaudit.corpus import fingerprint
 from profaudit.corpus.journal import Journal
 from profaudit.corpus.listing import Request
 from profaudit.corpus.run import check_case
+from profaudit.executor import open_executor
 from profaudit.tools import Tool, ToolKind
 from profref.diagnostics import InputError
 from support import INPUTS, gate
@@ -178,15 +181,27 @@ def test_ctrl_c_leaves_no_process_and_the_run_goes_on_from_there(tmp_path, own_c
     assert site.run("--jobs=1") == resumed
 
 
-@pytest.mark.parametrize("change", ["code", "--restart"])
-def test_sigkill_leaves_no_process_either_and_a_journal_can_lapse(tmp_path, own_code, change):
+def test_sigkill_leaves_no_process_either_and_new_code_starts_afresh(tmp_path, own_code):
     site = Site(tmp_path, "a", "b")
     site.environment["PYTHONPATH"] = str(own_code)
     interrupt(site, signal.SIGKILL, held="b")
-    if change == "code":
-        (own_code / "profref" / "new.py").touch()
-    site.run("--jobs=1", *([] if change == "code" else [change]))
+    (own_code / "profref" / "new.py").touch()
+    site.run("--jobs=1")
     assert site.conversions() == ["a", "b", "a", "b"]
+
+
+def test_a_report_that_cannot_be_written_keeps_the_journal_and_restart_drops_it(site):
+    assert main([*site.arguments, "--junit=no/folder.xml"]) == 2
+    assert site.kept() == 1
+    assert main([*site.arguments, "--restart"]) == 0
+    assert site.conversions() == ["a", "a"]
+
+
+def test_an_error_of_ours_survives_the_way_from_a_worker(tmp_path):
+    with open_executor(1) as executor:
+        error = executor.submit(read_allow_list, tmp_path / "absent").exception()
+    assert (type(error), error.path) == (InputError, str(tmp_path / "absent"))
+    assert error.remedy in str(error)
 
 
 def test_workers_that_die_lose_no_other_case(tmp_path):
