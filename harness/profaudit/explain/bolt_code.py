@@ -102,3 +102,13 @@ def old_note_layout(scene: BoltScene) -> Effect | None:
         "the note has the layout of LLVM 15 and 16",
         failure=refusal("failed to parse BOLT address translation table"),
     )
+
+
+def text_section_needed(scene: BoltScene) -> Effect | None:
+    """Code is looked for in a section named `.text`, though only rewriting needs that one."""
+    if scene.reference.program.elf.section(".text"):
+        return None
+    return Effect(
+        "the binary has no section named .text",
+        failure=refusal("its text section is not mapped to a valid segment"),
+    )

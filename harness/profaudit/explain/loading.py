@@ -17,7 +17,9 @@ def one_address_space(scene: Scene[ProfgenReference]) -> Effect | None:
     """The binary's latest mapping, in whichever process, applies to every sample."""
     records = scene.history.records
     pids = {e.pid for e in records if isinstance(e, Mmap | Fork)} - {KERNEL_PID}
-    if len(pids) < 2 or not scene.mappings or scene.reference.options.kernel:
+    if not scene.mappings or scene.reference.options.kernel:
+        return None
+    if len(pids) < 2 and not scene.takes_turns:
         return None
     wanted = scene.reference.options.pid
     family = {m.pid for m in scene.mappings if wanted in (None, m.pid)}
@@ -34,7 +36,7 @@ def one_address_space(scene: Scene[ProfgenReference]) -> Effect | None:
             ):
                 yield event._replace(pid=wanted or _ANY_PID)
 
-    return Effect(f"the trace has {len(pids)} processes", events=merged)
+    return Effect("the trace has more than one address space", events=merged)
 
 
 def own_mappings_only(scene: Scene[ProfgenReference]) -> Effect | None:
@@ -44,6 +46,9 @@ def own_mappings_only(scene: Scene[ProfgenReference]) -> Effect | None:
     own = {mapping.pid for mapping in scene.mappings}
     if not own or scene.history.sampled_pids <= {*own, None}:
         return None
+    if (wanted := scene.reference.options.pid) and wanted not in own:
+        trigger = f"process {wanted} has no mmap record of the binary"
+        return Effect(trigger, failure=refusal("No relevant mmap event is found in perf data"))
     return Effect(
         "some processes have samples, but no mmap record of the binary",
         events=lambda events: (e for e in events if not isinstance(e, Sample) or e.pid in own),

@@ -14,7 +14,7 @@ from profref.image.binary import Image
 from profref.image.symbols import STB_LOCAL, STT_FUNC, STT_GNU_IFUNC, Symbol
 from profref.model.fdata import Fdata, Location
 
-_JUMPS = (Kind.CONDITIONAL, Kind.JUMP, Kind.INDIRECT_JUMP)
+_JUMPS = (Kind.CONDITIONAL, Kind.JUMP)
 _NO_OP = re.compile(rb"[\x66\x2e]*(\x90|\x0f\x1f)|\x1f\x20\x03\xd5")
 """Of x86-64, and of AArch64."""
 
@@ -148,17 +148,21 @@ def _block_starts(
 ) -> tuple[dict[int, int], int]:
     """The true falls that need an edge, and the sum of those in functions that have no blocks.
 
-    A block starts after a conditional branch, at a branch's target, and wherever the converter
-    says so. A function with no fall-through at all is one whose control flow BOLT gave up on.
+    A block starts after a conditional branch, at a direct branch's target, and wherever the
+    converter says so. BOLT need not know where a computed jump goes. A function with no
+    fall-through at all is one whose control flow BOLT gave up on.
     """
     targets = {target for source, target in taken if _kind(source, image) in _JUMPS}
+    computed = {target for source, target in taken if _kind(source, image) is Kind.INDIRECT_JUMP}
+    undetermined = 0
     by_function: defaultdict[Symbol | None, dict[int, int]] = defaultdict(dict)
     for address, count in falls.items():
         if address in listed or address in targets or _follows_condition(address, image):
             by_function[functions.holding(address)][address] = count
+        elif address in computed:
+            undetermined += count
     with_blocks = set(map(functions.holding, listed))
     compared: dict[int, int] = {}
-    undetermined = 0
     for function, counts in by_function.items():
         if function in with_blocks:
             compared |= counts

@@ -89,6 +89,8 @@ class Placer:
                 self._map(event)
             case Fork():
                 self.processes[event.pid] = replace(self.processes[event.parent], ended=False)
+                if event.pid == self.pid and self.processes[event.pid].load:
+                    self._mark_mapped()
             case Comm(by_exec=True):
                 self.processes[event.pid] = Process(fully_known=True)
             case Exit():

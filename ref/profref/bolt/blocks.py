@@ -16,21 +16,25 @@ _Counts = Iterator[tuple[BlockCount, Taken]]
 def count_by_block(edges: Edges, analysis: Analysis) -> dict[BlockCount, Taken]:
     counts: dict[BlockCount, Taken] = {}
     for (source, target), taken in edges.counts.items():
-        for key, share in _shares(source, target, taken, analysis):
+        fallen = edges.fallen_to_start[source] if target == Place(source.function) else 0
+        for key, share in _shares(source, target, taken, fallen, analysis):
             if any(share):
                 counts[key] = counts.get(key, Taken()).plus(share)
     return counts
 
 
-def _shares(source: Place, target: Place, taken: Taken, analysis: Analysis) -> _Counts:
-    """An edge to a function's start is a call, even from the function itself."""
+def _shares(source: Place, target: Place, taken: Taken, fallen: int, analysis: Analysis) -> _Counts:
+    """An edge to a function's start is a call, even from the function itself.
+
+    But the `fallen` times that it was a fall-through do not count as entries.
+    """
     if source.function and source.function is target.function and target.offset:
         yield from _successor(source.function, source.offset, target.offset, taken, analysis)
         return
     callee = ""
     if target.function:
         callee = analysis.program.profile_name(target.function)
-        yield from _entry(target.function, target.offset, Taken(taken.times), analysis)
+        yield from _entry(target.function, target.offset, Taken(taken.times - fallen), analysis)
     if source.function:
         yield from _call(source.function, source.offset, callee, taken, analysis)
 

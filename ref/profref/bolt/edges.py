@@ -28,6 +28,8 @@ class Edges:
     """Runs that the function's code does not allow, or whose function has no graph."""
     out_of_range: int = 0
     """Runs with an end in unknown code."""
+    fallen_to_start: Counter[Place] = field(default_factory=Counter)
+    """By source. A block that BOLT added can have the original offset 0."""
 
     def add(self, source: Place, target: Place, taken: Taken) -> None:
         self.counts[source, target] = self.counts.get((source, target), Taken()).plus(taken)
@@ -103,6 +105,8 @@ def _add_run(
     owner = _original(function, analysis)
     for source, target in steps:
         edges.add(Place(owner, source), Place(owner, target), Taken(count))
+        if target == 0:
+            edges.fallen_to_start[Place(owner, source)] += count
 
 
 def _fall_throughs(

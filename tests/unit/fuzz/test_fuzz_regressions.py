@@ -2,12 +2,15 @@
 
 import pytest
 
+from profaudit import api
 from profref.diagnostics import Diagnostics
+from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.formats.perfdata import write_perfdata
 from profref.formats.trace import open_trace
-from profref.image.arch.x86_64 import X86_64
+from profref.image.arch.x86_64 import X86
 from profref.model.trace import BranchRecord, Fork, Mmap, Sample
-from support.bolt import convert_events, with_addresses
+from support import INPUTS
+from support.bolt import convert_events, events_of, with_addresses
 
 
 def test_a_run_is_imputed_from_the_same_outside_source_only():
@@ -30,7 +33,7 @@ def test_a_run_is_imputed_from_the_same_outside_source_only():
     ("intel", "text"), [(False, "imull\t$877783, %ebx, %ebx"), (True, "imul\tebx, ebx, 877783")]
 )
 def test_imul_names_its_register_twice_as_llvm_does(intel, text):
-    assert X86_64().text(bytes.fromhex("69dbd7640d00"), 0, intel_syntax=intel) == text
+    assert X86().text(bytes.fromhex("69dbd7640d00"), 0, intel_syntax=intel) == text
 
 
 def test_perf_data_with_times_keeps_its_order(tmp_path):
@@ -41,3 +44,20 @@ def test_perf_data_with_times_keeps_its_order(tmp_path):
     read = list(open_trace(tmp_path / "data", Diagnostics()))
     assert list(map(type, read)) == list(map(type, events))
     assert [e._replace(place=0) for e in read if isinstance(e, Sample)] == samples
+
+
+def test_a_forked_child_of_a_pie_can_be_chosen_by_pid():
+    events = events_of("pie.data")
+    mappings = [event for event in events if isinstance(event, Mmap)]
+    child = [event._replace(pid=7) for event in events if isinstance(event, Sample)]
+    forked = convert_events("pie", [*mappings, Fork(7, mappings[0].pid), *child], "--pid=7")
+    assert forked.fdata.branches
+    assert forked.fdata == convert_events("pie", events).fdata
+
+
+def test_a_fall_through_to_offset_zero_is_not_an_entry():
+    binary, trace = INPUTS / "fuzz/added-block", INPUTS / "fuzz/added-block.preagg"
+    theirs = binary.with_suffix(".yaml")
+    calls = read_bolt_yaml(theirs).counts
+    assert [key for key in calls if key.function == key.callee == "choose"]
+    assert api.check(binary, trace, profile=theirs).passed
