@@ -26,6 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sample", type=int, default=300, metavar="N", help="general mutants (%(default)s)")
     add("--seed", type=int, default=1, help="chooses them (%(default)s)")
     add("--only", nargs="+", metavar="TEXT", help="those with a TEXT in their name or path")
+    add("--quick", action="store_true", help="only the likeliest tests: a lower bound")
     add("--revision", default="HEAD", help="the commit to copy (%(default)s)")
     add("--work", type=Path, default=ROOT / "build" / "mutation", help="for copies and results")
     args = parser.parse_args()
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> bool:
         bench = trials.Trials(copy, reach.measure(copy))
         killers = {}
         for number, mutant in enumerate(mutants, 1):
-            killer = killers[mutant.name] = bench.killer_of(mutant)
+            killer = killers[mutant.name] = bench.killer_of(mutant, quick=args.quick)
             place = f"{mutant.path}:{mutant.lines[0]}" if mutant.lines else mutant.path
             verdict = f"killed by {killer}" if killer else "survived"
             print(f"[{number}/{len(mutants)}] {mutant.name} {place} {verdict}", file=sys.stderr)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 from cosmic_ray.operators.provider import OperatorProvider
+from cosmic_ray.operators.remove_decorator import RemoveDecorator
 
 from mutation.mutants import PACKAGES, REFERENCE, Change, Mutant
 
@@ -81,8 +82,12 @@ def mutant_at(site: Site, source: str) -> Mutant | None:
         return None
     if mutated == source:
         return None
-    pairs = enumerate(zip(source.splitlines(), mutated.splitlines(), strict=False), 1)
-    line, (old, new) = next((n, pair) for n, pair in pairs if pair[0].strip() != pair[1].strip())
+    before, after = source.splitlines(), mutated.splitlines()
+    if isinstance(site.operator, RemoveDecorator):
+        line, new = site.position[0], ""
+    else:
+        line, new = next((n, text) for n, text in enumerate(after, 1) if text != before[n - 1])
+    old = before[line - 1]
     scope, lines = _surroundings(_statements(source), line)
     change = Change(site.file, scope, " ".join(old.split()), " ".join(new.split()))
     return Mutant(site.rank[:8], f"{REFERENCE}/{site.file}", mutated.encode(), lines, change)

@@ -73,14 +73,22 @@ class Trials:
         self._results = copy.parent / "results"
         self._results.mkdir(exist_ok=True)
 
-    def killer_of(self, mutant: Mutant) -> str | None:
+    def killer_of(self, mutant: Mutant, *, quick: bool) -> str | None:
         """The first test that fails, or None if the mutant survives."""
         saved = self._results / f"{mutant.name}-{sha256(mutant.content).hexdigest()[:8]}.json"
-        if not saved.exists():
-            tests, earlier = self._reach.tests_for(mutant), self._earlier_killers(mutant)
-            killer = self.try_on(mutant, sorted(tests, key=lambda test: test not in earlier))
-            save(saved, json.dumps(killer).encode())
-        return json.loads(saved.read_text())  # type: ignore[no-any-return]
+        killer: str | None
+        killer, passed = json.loads(saved.read_text()) if saved.exists() else (None, [])
+        if killer:
+            return killer
+        earlier = self._earlier_killers(mutant)
+        tests = sorted(self._reach.tests_for(mutant), key=lambda test: test not in earlier)
+        if quick:
+            lit, unit, properties = _by_kind(tests)
+            tests = [*lit[:_FIRST_ROUND], *unit, *([] if lit else properties)]
+        if tests := [test for test in tests if test not in passed]:
+            killer = self.try_on(mutant, tests)
+        save(saved, json.dumps([killer, [] if killer else passed + tests]).encode())
+        return killer
 
     def try_on(self, mutant: Mutant, tests: Sequence[str]) -> str | None:
         # Python would take bytecode for current if the size and the second were the same.
@@ -89,21 +97,24 @@ class Trials:
             bytecode.unlink(missing_ok=True)
             try:
                 work = partial(_first_failure, mutant.path, tests)
-                return host.in_host(self._copy, work) if tests else None
+                return host.in_host(self._copy, work)
             finally:
                 bytecode.unlink(missing_ok=True)
 
     def _earlier_killers(self, mutant: Mutant) -> set[str]:
         saved = self._copy.parents[1].glob(f"*/results/{mutant.name}-*.json")
-        return {json.loads(path.read_text()) for path in saved}
+        return {json.loads(path.read_text())[0] for path in saved}
+
+
+def _by_kind(tests: Sequence[str]) -> list[list[str]]:
+    kinds = ("lit", "unit", "property")
+    return [[test for test in tests if test.startswith(f"tests/{kind}/")] for kind in kinds]
 
 
 def _first_failure(changed: str, tests: Sequence[str]) -> str | None:
     """The likeliest lit tests, then pytest's unit tests, the other lit tests, and properties."""
     host.import_reference(changed)
-    lit = [test for test in tests if test.startswith("tests/lit/")]
-    unit = [test for test in tests if test.startswith("tests/unit/")]
-    properties = [test for test in tests if test.startswith("tests/property/")]
+    lit, unit, properties = _by_kind(tests)
     for run, seconds, batch in (
         (host.run_lit, _CONVERSION_SECONDS, lit[:_FIRST_ROUND]),
         (host.run_pytest, _PYTEST_SECONDS, unit),

@@ -64,9 +64,6 @@ class AArch64:
             if breakpoint_.matches(word) or undefined.matches(word):
                 yield address
 
-    def is_nop(self, code: Code, instruction: Instruction) -> bool:
-        return int.from_bytes(code.of(instruction), "little") == _NOP
-
     def is_unsupported(self, code: Code, branch: Instruction) -> bool:
         return False
 

@@ -33,9 +33,6 @@ class X86:
     def traps(self, code: Code) -> Iterator[int]:
         return (code.address + match.start() for match in _TRAP.finditer(code.data))
 
-    def is_nop(self, code: Code, instruction: Instruction) -> bool:
-        return _decode(code, instruction).mnemonic == Mnemonic.NOP
-
     def is_unsupported(self, code: Code, branch: Instruction) -> bool:
         return bool(_COUNTING_BRANCH.match(code.data, branch.address - code.address))
 

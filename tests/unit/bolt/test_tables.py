@@ -1,0 +1,160 @@
+"""Unwind tables, relocations and symbols that no linker here writes, built from the ELF and LSB
+specifications."""
+
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pytest
+
+from profref.bolt.program.ehframe import Frame, landing_pads, read_frames
+from profref.bolt.program.names import name_symbols
+from profref.bolt.program.relocations import Pointer, Relocations, read_relocations
+from profref.image.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_RELA, Machine, Section
+from profref.image.symbols import (
+    STB_GLOBAL,
+    STB_LOCAL,
+    STT_FILE,
+    STT_FUNC,
+    STT_NOTYPE,
+    STT_OBJECT,
+    STT_SECTION,
+    Symbol,
+)
+
+TEXT, DATA = 0x1000, 0x8000
+SHT_PROGBITS, SHT_DYNAMIC, SHT_INIT_ARRAY, SHT_RELR = 1, 6, 14, 19
+R_64, R_PC32, R_JUMP_SLOT, R_RELATIVE, R_IRELATIVE = 1, 2, 7, 8, 37
+NULL = Symbol("", 0, 0, STT_NOTYPE, STB_LOCAL, 0)
+FUNCTION = Symbol("f", TEXT, 0x100, STT_FUNC, STB_GLOBAL, 1)
+
+
+@dataclass
+class Binary:
+    """As much of an ELF file as these readers ask for. Section 1 is code, and 2 is data."""
+
+    symbols: list = field(default_factory=lambda: [NULL, FUNCTION])
+    machine = Machine.X86_64
+    path = Path("binary")
+
+    def __post_init__(self):
+        self.sections, self._contents, self.dynamic_symbols = [], [], self.symbols
+        self.add("", b"", type=0, flags=0)
+        self.add(".text", bytes(0x100), flags=SHF_ALLOC | SHF_EXECINSTR, address=TEXT)
+        self.add(".data", bytes(0x1000), address=DATA)
+
+    def add(self, name, data, type=SHT_PROGBITS, flags=SHF_ALLOC, address=0x400, info=0):
+        number = len(self.sections)
+        self.sections.append(Section(number, name, type, flags, address, 0, len(data), 0, info))
+        self._contents.append(data)
+        return self
+
+    def add_rows(self, name, *rows, patches=0):
+        data = b"".join(struct.pack("<QIIq", *row) for row in rows)
+        return self.add(name, data, SHT_RELA, 0 if patches else SHF_ALLOC, info=patches)
+
+    def section(self, name):
+        return next((section for section in self.sections if section.name == name), None)
+
+    def contents(self, section):
+        return self._contents[section.number]
+
+
+def entry(body):
+    return struct.pack("<I", len(body)) + body
+
+
+@pytest.mark.parametrize(
+    ("encoding", "fields", "address"),
+    [
+        (0x00, struct.pack("<QQ", 0xFFFF_FFFF_8100_0000, 9), 0xFFFF_FFFF_8100_0000),
+        (0x01, b"\xc0\x41\x09", 0x20C0),
+        (0x02, struct.pack("<HH", 0x9000, 9), 0x9000),
+        (0x03, struct.pack("<II", 0x9000_0000, 9), 0x9000_0000),
+        (0x04, struct.pack("<QQ", 1 << 62, 9), 1 << 62),
+        # Relative to the field, which is at 0x400 + 4 + 17 + 8.
+        (0x19, b"\x7f\x09", 0x41C),
+        (0x1A, struct.pack("<hh", -0x1D, 9), 0x400),
+        (0x1B, struct.pack("<ii", -0x41E, 9), 2**64 - 1),
+        (0x1C, struct.pack("<qq", 0, 9), 0),
+    ],
+)
+def test_every_pointer_encoding(encoding, fields, address):
+    """An empty entry, which linkers leave where an object's table ended, is stepped over."""
+    common = entry(b"\0\0\0\0\x01zR\0\x01\x78\x10\x01" + bytes([encoding]))
+    frame = entry(struct.pack("<I", len(common) + 4) + fields + b"\0")
+    binary = Binary().add(".eh_frame", entry(b"") + common + frame + entry(b""))
+    assert read_frames(binary) == {address: Frame(9, 0)}
+
+
+@pytest.mark.parametrize(("header", "base"), [(b"\xff", TEXT), (b"\x02\x00\x70", 0x7000)])
+def test_landing_pads_count_from_the_function_unless_the_table_gives_a_base(header, base):
+    sites = bytes([0, 5, 0, 0, 5, 5, 0x20, 1])
+    binary = Binary().add(".gcc_except_table", header + b"\x9b\x33\x01\x08" + sites)
+    assert list(landing_pads(binary, binary.sections[-1], 0x400, TEXT)) == [base + 0x20]
+
+
+LOADER_ROWS = (
+    (DATA, R_RELATIVE, 0, TEXT + 1),
+    (DATA + 8, R_IRELATIVE, 0, TEXT + 2),
+    (DATA + 16, R_JUMP_SLOT, 1, 0),
+)
+LOADED = Relocations(rebased=[TEXT + 1], slots={DATA + 8: TEXT + 2, DATA + 16: "f"})
+
+
+@pytest.mark.parametrize(
+    ("table", "other", "found"),
+    [
+        (".rela.plt", SHT_DYNAMIC, LOADED),
+        (".rela.dyn", SHT_INIT_ARRAY, LOADED),
+        (".rela.plt", SHT_INIT_ARRAY, Relocations()),
+    ],
+)
+def test_a_static_binary_has_only_rela_dyn(table, other, found):
+    binary = Binary().add_rows(table, *LOADER_ROWS).add(".other", b"", other)
+    assert read_relocations(binary, static=True) == found
+
+
+def test_static_relocations_count_only_if_asked_for():
+    binary = Binary().add_rows(".rela.text", (TEXT, R_64, 1, 3), (TEXT, R_PC32, 1, 0), patches=1)
+    binary.add_rows(".rela.data", (DATA, R_64, 1, -TEXT - 1), (DATA + 8, R_PC32, 1, 0), patches=2)
+    assert read_relocations(binary, static=False) == Relocations()
+    found = read_relocations(binary, static=True)
+    assert found == Relocations({DATA: 2**64 - 1}, [Pointer(TEXT, TEXT + 3)], {DATA + 8})
+
+
+def test_a_pointer_that_the_loader_moves_is_not_also_a_static_one():
+    # A place; a bitmap of the first, third and last of the next 63 words; one of the word after.
+    packed = struct.pack("<QQQ", DATA, 1 << 63 | 0b1011, 0b11)
+    binary = Binary().add(".relr.dyn", packed, SHT_RELR)
+    binary.add_rows(".rela.dyn", (DATA + 8 * 66, R_RELATIVE, 0, TEXT))
+    binary.add_rows(".rela.data", *((DATA + 8 * n, R_64, 1, 0) for n in range(70)), patches=2)
+    static = {(place - DATA) // 8 for place in read_relocations(binary, static=True).in_data}
+    assert set(range(70)) - static == {0, 1, 3, 63, 64, 66}
+
+
+def test_names_are_numbered_by_address_with_functions_first_and_sections_last():
+    def local(name, offset, type):
+        return Symbol(name, TEXT + offset, 0, type, STB_LOCAL, 1)
+
+    symbols = [
+        NULL,
+        local("early", 8, STT_FUNC),
+        Symbol("a.c", 0, 0, STT_FILE, STB_LOCAL, 0),
+        local("", 0, STT_SECTION),
+        local("twin", 0, STT_OBJECT),
+        local("twin", 0, STT_FUNC),
+        *(local("", offset, STT_NOTYPE) for offset in (1, 2, 3)),
+        local(".Lkept", 4, STT_NOTYPE),
+        local("outside", 0x101, STT_FUNC),
+    ]
+    assert [named.names for named in name_symbols(Binary(symbols))] == [
+        ("twin/1", "twin/a.c/1"),
+        ("twin/2",),
+        (".text/1",),
+        ("ANONYMOUS.0",),
+        ("ANONYMOUS.1",),
+        ("ANONYMOUS.2",),
+        ("PG.Lkept/1",),
+        ("early/1",),
+    ]
