@@ -65,8 +65,8 @@ class PreInliner:
         self.merged_into: dict[Node, Node | None] = {}
         """Where a merged node's profile lives on: None if it was added to another's."""
         self.stranded = 0
-        """Contexts that recursion moved under a node whose turn had passed. They are promoted
-        later, from outside the tree. LLVM has freed them by then, and may crash or hang."""
+        """Contexts that recursion moved into a part of the tree that was being discarded. LLVM
+        has freed them by the time that it promotes them, and may crash or hang."""
 
     def run(self) -> None:
         contexts: defaultdict[str, list[Node]] = defaultdict(list)
@@ -79,6 +79,7 @@ class PreInliner:
             for original in contexts[function]:
                 holder = self._holder_of(original)
                 if holder and holder not in self.inlined and holder.parent is not self.root:
+                    self.stranded += not self._is_in_tree(holder)
                     self.promote(holder)
             base = self.root.children.get(Call(NOWHERE, function))
             if base and base.profile:
@@ -110,9 +111,14 @@ class PreInliner:
         caller, call = node.parent, node.call
         assert caller is not None
         merging: list[tuple[Node, Iterator[Node]]] = []
+        left_behind: set[Node] = set()
 
         def graft(branch: Node, parent: Node, at: Call) -> None:
             into = parent.children.setdefault(at, branch)
+            if parent in left_behind or (into is not branch and into.parent is not parent):
+                # In LLVM this is the original of a subtree that was moved by copying it.
+                left_behind.add(into)
+                self.stranded += into is branch or (into.profile is None and bool(branch.profile))
             if into is branch:
                 branch.parent, branch.call = parent, at
             else:
@@ -131,15 +137,12 @@ class PreInliner:
     def _take_children(self, node: Node) -> Iterator[Node]:
         """Each child in order, including those that arrive meanwhile; then there are none."""
         waiting = sorted(node.children, key=visiting_order, reverse=True)
-        taken = 0
         while waiting:
             call, known = waiting.pop(), len(node.children)
             yield node.children[call]
-            taken += 1
             if len(node.children) != known:
                 later = (c for c in node.children if visiting_order(c) > visiting_order(call))
                 waiting = sorted(later, key=visiting_order, reverse=True)
-        self.stranded += len(node.children) - taken
         node.children = {}
 
     def _merge_profile(self, node: Node, into: Node) -> None:
@@ -154,6 +157,11 @@ class PreInliner:
             into.profile.merge(node.profile)
             into.profile.attributes |= node.profile.attributes & Attribute.SHOULD_BE_INLINED
             self.merged_into[node] = None
+
+    def _is_in_tree(self, node: Node) -> bool:
+        while node.parent is not None and node.parent.children.get(node.call) is node:
+            node = node.parent
+        return node is self.root
 
     def _holder_of(self, node: Node | None) -> Node | None:
         while node in self.merged_into:

@@ -3,6 +3,9 @@
 import pytest
 
 from profaudit import api
+from profaudit.check.audit import reference_for
+from profaudit.check.case import Case
+from profaudit.tools import ToolKind
 from profref.diagnostics import Diagnostics
 from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.formats.perfdata import write_perfdata
@@ -61,3 +64,16 @@ def test_a_fall_through_to_offset_zero_is_not_an_entry():
     calls = read_bolt_yaml(theirs).counts
     assert [key for key in calls if key.function == key.callee == "choose"]
     assert api.check(binary, trace, profile=theirs).passed
+
+
+@pytest.mark.parametrize(
+    ("deepest", "is_stranded"), [("f:1 @ f:1 @ f:1 @ f", True), ("f:1 @ f:1 @ f:2 @ g", False)]
+)
+def test_contexts_that_llvm_has_freed(tmp_path, deepest, is_stranded):
+    """llvm-profgen 22 crashes on the first under MALLOC_PERTURB_, and not on the second."""
+    path = tmp_path / "profile"
+    path.write_text("".join(f"[{c}]:10:1\n 1: 10\n" for c in ("f:1 @ f", deepest)))
+    case = Case(INPUTS / "profgen/recursion", path, (f"--llvm-sample-profile={path}",))
+    reference = reference_for(case, ToolKind.PROFGEN)
+    reference.compute(reference.product)
+    assert bool(reference.diagnostics.account.tallies["stranded-contexts"]) is is_stranded
