@@ -17,6 +17,12 @@ from support import INPUTS, require
 
 PID = 1000
 
+PUBLICLY_REPORTED = """
+    binary-name coroutine-names cut-perf-data duplicate-top first-load-zero kaslr missing-dwo
+    no-branch-stacks outlined-probe skip-funcs-bat small-pie stray-relocation two-processes
+    two-text-segments
+""".split()  # noqa: SIM905
+
 
 @cache
 def real_tool(kind, version):

@@ -12,11 +12,15 @@ from profaudit.check.case import Settings
 from profaudit.check.reference import Reference, Run
 from profaudit.check.result import Failure, FailureKind, Stage
 from profaudit.tools import Ending, Execution, Tool, ToolKind
-from profref.diagnostics import InputError, UnsupportedError
+from profref.diagnostics import Diagnostics, InputError, UnsupportedError
 from profref.formats.detect import FileKind, detect
+from profref.formats.forms import Form, forms_met
 
 LOG_LINES = 12
 LOG_WIDTH = 300
+
+_TIDY = 19
+"""An older llvm-profgen leaves files of its own beside perf.data."""
 
 _UNKNOWN_FLAG = re.compile(r"Unknown command line argument '-*([^'=]+)")
 _NO_PERF = re.compile("Perf not found|No perf executable found")
@@ -40,10 +44,8 @@ def run_stage(
     """One run. perf2bolt's also gives the statistics. `plain` rewrites the trace first."""
     settings.step(f"running {tool.name}: {stage}")
     with tempfile.TemporaryDirectory(prefix="profaudit-") as name:
-        folder, trace = Path(name), reference.case.trace
-        rewrite = plain or needs_perf_data(tool, trace)
-        if rewrite:
-            trace = reference.write_plain_input(folder)
+        folder = Path(name)
+        trace = reference.write_plain_input(folder) if plain else _input(tool, reference, folder)
         kind, out = detect(trace), folder / "output"
         execution = tool.run(
             reference.tool_arguments(tool, stage, trace, out),
@@ -58,6 +60,22 @@ def run_stage(
     return {stage: replace(run, command=command) for stage, run in runs.items()}
 
 
+def _input(tool: Tool, reference: Reference, folder: Path) -> Path:
+    """The trace as it is, in a format that the tool takes."""
+    trace, ours = reference.case.trace, folder / "perf.data"
+    if needs_perf_data(tool, trace):
+        from profref.formats.perfdata import write_perfdata
+
+        with ours.open("wb") as out:
+            write_perfdata(reference.open_trace(Diagnostics(), need_branches=False), out)
+        return ours
+    is_old_profgen = tool.kind is ToolKind.PROFGEN and (tool.major or _TIDY) < _TIDY
+    if is_old_profgen and detect(trace) is FileKind.PERF_DATA:
+        ours.symlink_to(trace.resolve())
+        return ours
+    return trace
+
+
 def needs_perf_data(tool: Tool, trace: Path) -> bool:
     """perf2bolt takes no perf-script text, so it gets the same events as perf.data."""
     is_real_perf2bolt = tool.kind is ToolKind.PERF2BOLT and not tool.is_reference
@@ -70,7 +88,8 @@ def stage_command(tool: Tool, reference: Reference, stage: Stage, out: Path) -> 
     if needs_perf_data(tool, trace):
         steps.append(["profaudit", "convert", "--trace", str(trace), "--to", "perfdata"])
         trace = Path("converted.data")
-        steps[0] += ["-o", str(trace)]
+        is_marked = Form.DELETED_FILE in forms_met(reference.diagnostics.account)
+        steps[0] += [*["--keep-deleted"] * is_marked, "-o", str(trace)]
     steps.append([str(tool.path), *reference.tool_arguments(tool, stage, trace, out)])
     return " && ".join(map(shlex.join, steps))
 

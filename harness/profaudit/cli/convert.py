@@ -37,6 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the file to write; - is stdout")
     add("--binary", type=Path, help="keep this binary's samples, rebased; preagg needs it")
     add("--pid", type=int, help="keep one process's samples; needs --binary")
+    add("--keep-deleted", action="store_true", help="leave ` (deleted)` on the names of files")
     add("--salvage", action="store_true", help="keep the sound records of a damaged trace")
 
 
@@ -56,7 +57,9 @@ def run(args: argparse.Namespace) -> int:
     )
     with atomic_output(args.output) as out:
         if elf is None:
-            _write(_reporting_losses(trace, diagnostics), args.to, out, diagnostics)
+            events = _reporting_losses(trace, diagnostics)
+            events = events if args.keep_deleted else convert.without_deleted_marks(events)
+            _write(events, args.to, out, diagnostics)
         elif args.to == "preagg":
             _write_preaggregated(_place(trace, elf, args.pid, diagnostics), elf, out, diagnostics)
         else:
@@ -70,7 +73,6 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _write(events: Iterable[Event], form: str, out: BinaryIO, diagnostics: Diagnostics) -> None:
-    events = convert.without_deleted_marks(events)
     if form == "perfdata":
         write_perfdata(events, out)
     else:

@@ -10,6 +10,9 @@ from profaudit.explain.prediction import predict, predictor_of, scene_of
 from profaudit.findings import ledger
 from profref.diagnostics import InputError
 
+OLDEST_NOTED = 19
+"""Bugs that were mended before this version would only be noise."""
+
 
 def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
     """They are notes: the tool is at fault, and `check` is there to fail it."""
@@ -17,7 +20,8 @@ def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
     scene.history = exam.tap.history
     for entry in ledger().values():
         affected = entry.affected(reference.kind)
-        effect = predictor_of(entry)(scene) if entry.predictor and affected else None
+        is_current = any(version >= OLDEST_NOTED for version in entry.versions(reference.kind))
+        effect = predictor_of(entry)(scene) if entry.predictor and is_current else None
         if effect and (harm := _harm(reference, effect)):
             text = f"{affected} would {harm}, because {effect.trigger}"
             yield Symptom(Gravity.NOTE, f"known-bug:{entry.id}", text, entry.remedy)

@@ -65,17 +65,14 @@ def _starts_near(segment: Segment, mapping: Mmap, alignment: int) -> bool:
 def one_load_for_life(scene: BoltScene) -> Effect | None:
     """Each pid has one load for the whole recording, whenever the samples were taken."""
     loads = _loads_by_pid(scene)
-    changes = [e for e in scene.history.records if isinstance(e, Comm) and e.by_exec]
-    reloaded = sum(map(len, loads.values())) < len(scene.mappings)
-    if not loads or not (reloaded or len(changes) > 1 or scene.history.sampled_pids - set(loads)):
+    reloaded = sum(len(loads[pid]) for pid in {m.pid for m in scene.mappings}) < len(scene.mappings)
+    if not (reloaded or scene.takes_turns):
         return None
 
     def timeless(events: Events) -> Iterator[Event]:
         yield from (replace(mapping, pid=pid) for pid, load in loads.items() for mapping in load)
         yield from (e for e in events if isinstance(e, Sample) and e.pid in (None, *loads))
 
-    if scene.history.sampled_pids == {None} and not reloaded:
-        return None
     return Effect("a process has more than one address space in its life", events=timeless)
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from profaudit.check.profgen import ProfgenReference
 from profaudit.explain.effect import Effect, Scene
+from profref.addrspace.mappings import implied_bias, shows_start
 from profref.diagnostics import Diagnostics
 from profref.formats.detect import FileKind
 from profref.image.arch import Instruction, Kind
@@ -63,20 +64,37 @@ def range_at_base(scene: Scene[ProfgenReference]) -> Effect | None:
         return None
     if not any(target == base for _, target in reference.counters.contexts[()].branches):
         return None
-    rest = reference.image, reference.options, Diagnostics()
-    counter = SampleCounter(*rest)
-    if scene.kind is not FileKind.COUNTERS:
-        for sample, bias in pipeline.place(reference.open_trace(Diagnostics()), *rest):
-            counter.add(sample, bias)
-    extra = sum(count for (_, target), count in counter.flat.newest.items() if target == base)
+    if scene.kind is FileKind.COUNTERS:
+        return None
 
-    def with_range(counters: CounterProfile) -> CounterProfile:
-        counters = copy.deepcopy(counters)
-        counters.contexts[()].ranges[base, base] += extra
+    def with_range(prediction: ProfgenReference) -> CounterProfile:
+        rest = prediction.image, prediction.options, Diagnostics()
+        counter = SampleCounter(*rest)
+        for sample, bias in pipeline.place(prediction.open_trace(Diagnostics()), *rest):
+            counter.add(sample, bias)
+        counters = counter.finish()
+        for (_, target), count in counter.flat.newest.items():
+            if target == base:
+                counters.contexts[()].ranges[base, base] += count
         return counters
 
-    trigger = f"the newest branch of {extra} samples goes to the base address {base:#x}"
-    return Effect(trigger, counters=with_range) if extra else None
+    return Effect(f"branches go to the base address {base:#x}", recount=with_range)
+
+
+def run_time_offsets(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Counters that are not relative to the code's base get its run-time address added."""
+    options = scene.reference.options
+    from_code = options.use_offset and not options.use_first_loadable_segment_as_base
+    if from_code or not options.skip_symbolization or options.kernel:
+        return None
+    first = scene.layout.code_segments[0]
+    biases = [implied_bias(m, first) for m in scene.mappings if shows_start(m, first)]
+    if not biases or not biases[-1]:
+        return None
+    return Effect(
+        f"the binary ran {biases[-1]:#x} above its preferred address",
+        counters=lambda counters: _shifted(counters, biases[-1]),
+    )
 
 
 def armv8_only(scene: Scene[ProfgenReference]) -> Effect | None:

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from profaudit.check.reference import Outcome, Reference
 from profaudit.check.result import Failure, FailureKind
@@ -13,7 +13,7 @@ from profref.addrspace import mappings
 from profref.diagnostics import Diagnostics
 from profref.formats.detect import TRACES, FileKind, detect
 from profref.model.layout import Layout
-from profref.model.trace import Event, Mmap, Sample
+from profref.model.trace import Comm, Event, Fork, Mmap, Sample
 
 if TYPE_CHECKING:
     from profref.bolt.pipeline import Conversion
@@ -47,6 +47,8 @@ class Effect:
     """Changes an image that was opened for this prediction, before its first use."""
     symbolizer: "Callable[[Image], None] | None" = None
     """Changes a shallow copy of the image, for the stages after the counters only."""
+    recount: "Callable[[Any], CounterProfile] | None" = None
+    """Makes the counters from the prediction so far, for a bug that needs its samples."""
     counters: "Callable[[CounterProfile], CounterProfile] | None" = None
     raw: "Callable[[Profile], Profile] | None" = None
     final: "Callable[[Reference], Profile] | None" = None
@@ -102,6 +104,26 @@ class Scene(Generic[R]):
     def mappings(self) -> list[Mmap]:
         """The executable mappings of the binary."""
         return [e for e in self.history.records if isinstance(e, Mmap) and self.is_binary(e)]
+
+    @cached_property
+    def takes_turns(self) -> bool:
+        """Whether a process that has the binary has another address space at another time."""
+        pids = {mapping.pid for mapping in self.mappings}
+        met: set[int] = set()
+        for record in self.history.records:
+            if isinstance(record, Comm) and record.by_exec and record.pid in met:
+                return True
+            if isinstance(record, Fork):
+                met.add(record.pid)
+            elif isinstance(record, Mmap) and record.executable and record.pid in pids:
+                met.add(record.pid)
+                if not self.is_binary(record) and record.start in self._starts:
+                    return True
+        return False
+
+    @cached_property
+    def _starts(self) -> set[int]:
+        return {mapping.start for mapping in self.mappings}
 
     def is_binary(self, mapping: Mmap) -> bool:
         return mapping.executable and mappings.is_of(mapping, self.layout)

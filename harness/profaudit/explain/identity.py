@@ -26,7 +26,7 @@ def by_name_alone(scene: Scene[Any]) -> Effect | None:
 
     mistaken = next((m for m in mapped if matches(m) != scene.is_binary(m)), None)
     if mistaken is None or mistaken.path.startswith("["):
-        return None
+        return _space_in_path(scene)
 
     def renamed(events: Events) -> Iterator[Event]:
         for event in events:
@@ -44,6 +44,14 @@ def by_name_alone(scene: Scene[Any]) -> Effect | None:
     if reads_text or any(map(matches, mapped)):
         return Effect(trigger, events=renamed)
     return Effect(trigger, failure=refusal(_NO_MAPPING))
+
+
+def _space_in_path(scene: Scene[Any]) -> Effect | None:
+    """Where no build id was recorded, perf2bolt takes the path's first word for one."""
+    spaced = next((m for m in scene.mappings if " " in m.path and not m.build_id), None)
+    if spaced is None or scene.reference.kind is ToolKind.PROFGEN or not scene.layout.build_id:
+        return None
+    return Effect(f"the path {spaced.path} has a space", refusal("failed to match build-id"))
 
 
 def _name_sought(scene: Scene[Any], mapped: list[Mmap]) -> str:

@@ -134,3 +134,11 @@ def dwo_in_build_folder_only(scene: Scene[ProfgenReference]) -> Effect | None:
         image.debug.split_files = theirs
 
     return moved and Effect(f"{dwo_name(moved)} is only beside the binary", image=search_less)
+
+
+def absolute_probes_only(scene: Scene[ProfgenReference]) -> Effect | None:
+    """A probe's distance from its function is taken for its address, where no code is."""
+    probes = scene.reference.image.probes
+    if not probes or not probes.is_relative:
+        return None
+    return Effect("the binary has such probes", raw=lambda raw: replace(raw, functions={}))

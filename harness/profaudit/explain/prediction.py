@@ -71,6 +71,9 @@ def _predict_profgen(prediction: "ProfgenReference", effects: Sequence[Effect]) 
     for effect in effects:
         if effect.image:
             effect.image(prediction.image)
+    for effect in effects:
+        if effect.recount:
+            prediction = prediction.altered(counters=effect.recount(prediction))
     if prediction.counters and any(e.counters for e in effects):
         counters = _through(prediction.counters, [e.counters for e in effects])
         prediction = prediction.altered(counters=counters)

@@ -4,8 +4,8 @@ A test names a capability in `REQUIRES:`, and a known bug in `XFAIL:`.
 """
 
 import shutil
-from typing import NamedTuple
 
+from profaudit.findings import ledger
 from profaudit.tools import Tool, ToolKind
 
 NEWEST = 22
@@ -54,38 +54,6 @@ CAPABILITIES: dict[ToolKind, dict[str, int]] = {
 }
 
 
-class KnownBug(NamedTuple):
-    id: str
-    """Its id in the ledger."""
-    kind: ToolKind
-    first: int
-    last: int
-
-
-KNOWN_BUGS = (
-    KnownBug("binary-name", ToolKind.PROFGEN, 14, 22),
-    KnownBug("coroutine-names", ToolKind.PROFGEN, 14, 22),
-    KnownBug("cut-perf-data", ToolKind.PROFGEN, 14, 22),
-    KnownBug("first-load-zero", ToolKind.PROFGEN, 16, 22),
-    # 15 and 16 lose the samples too, but they name the file, which is all that a test can ask.
-    KnownBug("missing-dwo", ToolKind.PROFGEN, 14, 14),
-    KnownBug("missing-dwo", ToolKind.PROFGEN, 17, 22),
-    KnownBug("no-branch-stacks", ToolKind.PROFGEN, 13, 22),
-    KnownBug("outlined-probe", ToolKind.PROFGEN, 16, 22),
-    KnownBug("two-processes", ToolKind.PROFGEN, 14, 22),
-    KnownBug("basic-cold-fragment", ToolKind.PERF2BOLT, 15, 22),
-    KnownBug("binary-name", ToolKind.PERF2BOLT, 15, 22),
-    KnownBug("kaslr", ToolKind.PERF2BOLT, 19, 22),
-    KnownBug("no-branch-stacks", ToolKind.PERF2BOLT, 15, 22),
-    KnownBug("old-bat", ToolKind.PERF2BOLT, 19, 22),
-    KnownBug("pie-loads", ToolKind.PERF2BOLT, 15, 22),
-    KnownBug("skip-funcs-bat", ToolKind.PERF2BOLT, 15, 19),
-    KnownBug("small-pie", ToolKind.PERF2BOLT, 15, 19),
-    KnownBug("stray-relocation", ToolKind.PERF2BOLT, 22, 22),
-    KnownBug("two-text-segments", ToolKind.PERF2BOLT, 15, 19),
-)
-
-
 def reference_features(kind: ToolKind) -> set[str]:
     return {REFERENCE, PERF, *CAPABILITIES[kind]}
 
@@ -99,10 +67,11 @@ def features(tool: Tool) -> set[str]:
 
 def bugs(tool: Tool) -> set[str]:
     """The ids of the bugs that this tool is known to have."""
+    major = _major(tool)
     return {
         bug.id
-        for bug in KNOWN_BUGS
-        if not tool.is_reference and bug.kind is tool.kind and bug.first <= _major(tool) <= bug.last
+        for bug in ledger().values()
+        if not tool.is_reference and bug.affects(tool.kind, major) and major not in bug.reported_by
     }
 
 

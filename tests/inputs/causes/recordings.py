@@ -48,6 +48,23 @@ def deleted():
     return [replace(first, path=f"{first.path} (deleted)"), *samples]
 
 
+def data_mappings():
+    """As `perf record -d` shows a small PIE of lld's: all its segments start in one file page."""
+    yield replace(first, start=first.start - 0x1000, executable=False)
+    yield first
+    yield replace(first, start=first.start + 0x1000, executable=False, writable=True)
+    yield from samples
+
+
+def data_first():
+    """As it shows a PIE whose code has file pages of its own."""
+    return [
+        replace(first, start=first.start - 0x1000, file_offset=0, executable=False),
+        first,
+        *samples,
+    ]
+
+
 def in_parts():
     """The last segment is mapped a page at a time."""
     *others, last = mappings

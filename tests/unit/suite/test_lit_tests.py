@@ -5,7 +5,8 @@ import re
 import pytest
 
 import support
-from profaudit.suite.features import KNOWN_BUGS, reference_features
+from profaudit.findings import ledger
+from profaudit.suite.features import reference_features
 from profaudit.tools import ToolKind
 
 LIT = support.ROOT / "tests" / "lit"
@@ -26,7 +27,7 @@ def test_no_test_requires_what_no_tool_has(kind):
 
 @pytest.mark.parametrize("kind", ToolKind)
 def test_expected_failures_name_known_bugs(kind):
-    assert named("XFAIL", kind) <= {bug.id for bug in KNOWN_BUGS if bug.kind is kind}
+    assert named("XFAIL", kind) <= {bug.id for bug in ledger().values() if bug.versions(kind)}
 
 
 def test_the_map_of_upstreams_tests_leads_to_real_tests():

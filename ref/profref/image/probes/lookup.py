@@ -50,6 +50,8 @@ class Probes:
         self._decoded: dict[Record, tuple[dict[int, int | None], ProbeNode]] = {}
         self._trees_in_order: list[ProbeNode] = []
         records = self._section.records()
+        self.is_relative = records is not None
+        """Each record's addresses start from a symbol, as clang 16 and later write them."""
         if records is None:
             self._trees_in_order = self._section.trees_in_order(self._symbol_addresses.get)
         for record in records or ():

@@ -1,0 +1,55 @@
+"""Both tools' bug with the mappings of data that `perf record -d` adds."""
+
+from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
+from typing import Any
+
+from profaudit.explain.effect import Effect, Events, Scene
+from profaudit.tools import ToolKind
+from profref.addrspace import mappings
+from profref.model.layout import page_start
+from profref.model.trace import Event, Mmap, Sample
+
+_SEVERAL_MAPPINGS = 22
+"""Before this version, perf2bolt keeps only a process's first mapping of the binary."""
+
+
+def data_taken_for_code(scene: Scene[Any]) -> Effect | None:
+    """A mapping's permissions go unread."""
+    layout = scene.layout
+    ours = [e for e in scene.history.records if isinstance(e, Mmap) and mappings.is_of(e, layout)]
+    code_page = page_start(layout.code_segments[0].file_offset)
+    like_code = [mapping for mapping in ours if mapping.file_offset == code_page]
+    if scene.reference.kind is ToolKind.PROFGEN:
+        mistaken = [mapping for mapping in like_code if not mapping.executable]
+        return _effect(mistaken, lambda events: _as_code(events, set(mistaken)))
+    if not layout.relocatable:
+        return None
+    keeps_one = scene.reference.llvm_version < _SEVERAL_MAPPINGS
+    first = {mapping.pid: mapping for mapping in reversed(ours if keeps_one else like_code)}
+    misled = {pid: mapping for pid, mapping in first.items() if not mapping.executable}
+    mistaken = list(misled.values())
+    if keeps_one:  # No code is in that mapping.
+        return _effect(mistaken, lambda events: (e for e in events if not _is_sample_of(e, misled)))
+    later = {mapping for mapping in ours if mapping.pid in misled} - set(mistaken)
+    return _effect(
+        mistaken, lambda events: _as_code((e for e in events if e not in later), set(mistaken))
+    )
+
+
+def _is_sample_of(event: Event, pids: Container[int]) -> bool:
+    """A sample with no pid is the only process's."""
+    return isinstance(event, Sample) and (event.pid is None or event.pid in pids)
+
+
+def _effect(mistaken: list[Mmap], events: Callable[[Events], Events]) -> Effect | None:
+    if not mistaken:
+        return None
+    return Effect(f"the mapping at {mistaken[0].start:#x} is of the binary's data", events=events)
+
+
+def _as_code(events: Events, mistaken: set[Mmap]) -> Iterator[Event]:
+    for event in events:
+        if isinstance(event, Mmap) and event in mistaken:
+            event = replace(event, executable=True, writable=False)
+        yield event
