@@ -10,7 +10,6 @@ import statistics
 import subprocess
 import sys
 import sysconfig
-import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,16 +84,27 @@ def write_trace(execution: truth.Execution, workload: Workload, work: Path) -> N
 def measure(command: list[str]) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    watchdog = threading.Timer(TIMEOUT, process.kill)
-    watchdog.start()
-    try:
-        _, status, usage = os.wait4(process.pid, 0)
-    finally:
-        watchdog.cancel()
+    peak = 0
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        if time.perf_counter() - start > TIMEOUT:
+            process.kill()
+        peak = max(peak, resident_bytes(process.pid))
+        time.sleep(0.01)
+    _, status, usage = ended
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise StepError(f"{' '.join(command)} exited with status {process.returncode}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss * 1024 / MEGABYTE)
+    return Cost(time.perf_counter() - start, max(peak, usage.ru_maxrss * 1024) / MEGABYTE)
+
+
+def resident_bytes(pid: int) -> int:
+    """Of a process and its descendants. Pages that they share count for each."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    except (FileNotFoundError, ProcessLookupError):
+        return 0
+    return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident_bytes, map(int, children)))
 
 
 def time_to_read(path: Path) -> float:

@@ -6,6 +6,7 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from profref import parallel
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats import source
 from profref.formats.trace import open_trace
@@ -42,11 +43,12 @@ def fixture():
     return pipeline.open_image(binary, Options(), Diagnostics()), mmap, samples
 
 
-def outcome(path, options, lines_before_numpy):
+def outcome(path, options, smallest_rest):
     diagnostics = Diagnostics()
     with (
-        patch.object(bulk, "LINES_BEFORE_NUMPY", lines_before_numpy),
-        patch.object(source, "BLOCK_SIZE", 2048),
+        patch.multiple(bulk, SMALLEST_REST=smallest_rest, BLOCK_SIZE=1500, STRETCH_SIZE=4000),
+        patch.object(source, "BLOCK_SIZE", 512),
+        patch.object(parallel, "usable_cores", lambda: 2),
     ):
         try:
             trace = open_trace(path, diagnostics, salvage=options.salvage)

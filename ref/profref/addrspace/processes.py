@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from profref.addrspace.mappings import Load
+from profref.formats.memo import Memo
 
 _REGION_BITS = 26
 _LARGEST_EXTENT = 2**32
@@ -52,6 +53,7 @@ class Processes:
         self.by_pid: dict[int, Process] = {}
         # Many processes map the same file at the same place, so extents are counted, not listed.
         self._index: defaultdict[tuple[bool, int], Counter[Extent]] = defaultdict(Counter)
+        self._biases = Memo(self._find_biases, 1 << 16)
 
     def __getitem__(self, pid: int) -> Process:
         return self.by_pid.get(pid) or Process()
@@ -61,12 +63,16 @@ class Processes:
         self._count(old - new, -1)
         self._count(new - old, +1)
         self.by_pid[pid] = process
+        self._biases.clear()
 
     def biases_at(self, address: int) -> set[int | None]:
         """What live processes have at `address`; None stands for another file.
 
         Ended processes answer only if no live one does: a last sample can follow the exit record.
         """
+        return self._biases[address]
+
+    def _find_biases(self, address: int) -> set[int | None]:
         for ended in (False, True):
             extents = self._index.get((ended, address >> _REGION_BITS), ())
             if biases := {bias for start, end, bias in extents if start <= address < end}:

@@ -19,6 +19,8 @@ def run_command(
     # A conversion builds millions of small objects and keeps them. Looking for cycles among
     # them as often as Python does by default takes a third of the time.
     gc.set_threshold(1_000_000, 10, 10)
+    # NumPy only sorts for us, and its pool of threads takes longer to start than that does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

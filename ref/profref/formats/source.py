@@ -46,6 +46,9 @@ class Source:
             self.head, self.stream = _peek(_reporting_errors(path, read, compression))
         self.file = file if not compression and not is_stream(path) and file.seekable() else None
         """The file itself, if it can be read at any offset."""
+        self._lines_done = 0
+        self._bytes_done = 0
+        self._at_line_start = False
 
     def read(self) -> bytes:
         """All the rest."""
@@ -65,7 +68,7 @@ class Source:
     def line_blocks(self) -> Iterator[list[str]]:
         """Lines without their ends, many at a time. An unfinished last line comes alone."""
         unfinished: list[str] = []
-        length = lines_done = 0
+        length = 0
         for text in self._texts():
             lines = text.split("\n")
             length += len(lines[0])
@@ -74,7 +77,7 @@ class Source:
                     self.path,
                     f"the line is longer than the limit of {limits.MAX_LINE_LENGTH // limits.MIB}"
                     f" MiB; it starts {quote(unfinished[0] or unfinished[1])}",
-                    line=lines_done + 1,
+                    line=self._lines_done + 1,
                     remedy="check that this is the right file, and that it kept its line ends",
                 )
             unfinished.append(lines[0])
@@ -82,7 +85,7 @@ class Source:
                 lines[0] = "".join(unfinished)
                 unfinished = [lines.pop()]
                 length = len(unfinished[0])
-                lines_done += len(lines)
+                self._lines_done += len(lines)
                 yield lines
         if length:
             self.ends_in_newline = False
@@ -91,6 +94,21 @@ class Source:
     def lines(self) -> Iterator[str]:
         for block in self.line_blocks():
             yield from block
+
+    def line_start(self) -> tuple[int, int] | None:
+        """The file's descriptor and the offset of the next line, if another reader could start
+        there. Ask between two of `line_blocks`."""
+        return (self.file.fileno(), self._bytes_done) if self.file and self._at_line_start else None
+
+    def skip(self, size: int, lines: int) -> None:
+        """Go on after the lines that another reader took from `line_start`."""
+        if self.file and size:
+            self._bytes_done += size
+            self._lines_done += lines
+            self.file.seek(self._bytes_done)
+            self.stream = io.BufferedReader(
+                _Stream(b"", _reporting_errors(self.path, self.file.read)), BLOCK_SIZE
+            )
 
     def _texts(self) -> Iterator[str]:
         """The content in pieces, with LF line ends and no byte order mark."""
@@ -101,6 +119,10 @@ class Source:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
         while True:
             block = self.stream.read(BLOCK_SIZE)
+            if self.file and encoding == "utf-8":
+                block += self.stream.readline(BLOCK_SIZE)
+                self._bytes_done += len(block)
+                self._at_line_start = block.endswith(b"\n")
             try:
                 text = decoder.decode(block, final=not block)
             except UnicodeDecodeError as error:

@@ -7,7 +7,7 @@ from pathlib import Path
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
-from profref.formats.perfscript import PRINT_REMEDY, Shortcut, read_perfscript
+from profref.formats.perfscript import PRINT_REMEDY, Shortcut, Skipped, read_perfscript
 from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
 
@@ -67,8 +67,8 @@ def open_trace(
             raise wrong_kind(path, kind, "a trace (perf script text or perf.data)")
         damage = Damage(diagnostics, salvage=salvage)
 
-        def offer(lines: list[str]) -> bool:
-            return trace.shortcut is not None and trace.shortcut(lines)
+        def offer(descriptor: int, start: int) -> Skipped:
+            return trace.shortcut(descriptor, start) if trace.shortcut else Skipped()
 
         events = _read(source, kind, diagnostics, damage, need_branches, offer, cleanup.pop_all())
     trace = Trace(events, diagnostics, path, kind)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 
@@ -101,9 +102,13 @@ class FunctionProfile:
             into.checksum = into.checksum or source.checksum
             into.total += source.total
             into.head += source.head
-            body = into.body
-            for location, count in source.body.items():
-                body[location] = body.get(location, 0) + count
+            if body := into.body:
+                # Most counts are zeros, which only need a place.
+                body.update(dict.fromkeys(set(source.body).difference(body), 0))
+                for location, count in compress(source.body.items(), source.body.values()):
+                    body[location] += count
+            else:
+                body.update(source.body)
             for location, targets in source.calls.items():
                 for callee, count in targets.items():
                     into.add_call(location, callee, count)

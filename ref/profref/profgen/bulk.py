@@ -1,18 +1,23 @@
-"""The fast path for long flat traces: counting a block of plain lines at a time, with NumPy.
+"""The fast path for long flat traces: counting plain lines by the block, on every core.
 
 It holds no rule of its own. It takes a block only if every line is a padded ip and then whole
 branch records, and if one bias fits every sample. Any other block goes down the plain path,
 which a property test holds this one equal to.
 """
 
+import os
 import re
-from itertools import chain
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from profref import limits
 from profref.addrspace import Placer
 from profref.diagnostics import Drop
-from profref.formats.memo import Memo
+from profref.formats.memo import BulkMemo
+from profref.formats.perfscript import Skipped
 from profref.formats.perfscript.syntax import BranchParser, DamagedLine
 from profref.model.counters import Branch
 from profref.profgen.counting import SampleCounter
@@ -21,15 +26,29 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-LINES_BEFORE_NUMPY = 2000
-"""A shorter trace is done before NumPy would have been imported."""
-_WORDS_PER_FLUSH = 1 << 20
+SMALLEST_REST = 1 << 22
+"""A shorter stretch of trace is done before NumPy would have been imported."""
+BLOCK_SIZE = 1 << 17
+"""Small enough to stay in the processor's cache."""
+STRETCH_SIZE = 1 << 24
+"""One core's turn."""
 
-_LINE_START = re.compile(r"(?=[ 0-9a-f]{16}) +[0-9a-f]{1,16} +0x")
-_IP = re.compile(r"[0-9a-f]{1,16}")
+_LINE_START = re.compile(rb"(?=[ 0-9a-f]{16}) +[0-9a-f]{1,16} +0x")
+_IP = re.compile(rb"[0-9a-f]{1,16}")
+_OTHER_SPACES = b"\t\r\v\f"
 
 # Each word of a line becomes a number: one of these, or above them, that of a branch.
 _UNEXPECTED, _LEFT_OUT, _NEW_SAMPLE = range(3)
+
+
+class _Stretch(NamedTuple):
+    """The counts of the plain lines at the start of a part of the file."""
+
+    size: int
+    lines: int
+    whole: bool
+    pairs: list[tuple[Branch | None, Branch, int]]
+    """How often each branch came before another in time, or with None, was a sample's newest."""
 
 
 class BulkCounter:
@@ -38,74 +57,114 @@ class BulkCounter:
         self._placer = placer
         self._parser = BranchParser()
         self._bias = 0
-        self._numbers = Memo(self._number_of)
+        self._numbers = BulkMemo(self._packed_number_of)
         self._branches: dict[Branch, int] = {}
-        self._pending: list[NDArray[np.int64]] = []
-        self._pending_words = 0
 
-    def take(self, lines: list[str]) -> bool:
-        """Count all of `lines`, or return False having counted none."""
-        account = self._counter.diagnostics.account
-        if self._counter.with_stacks is not False or account.read < LINES_BEFORE_NUMPY:
-            return False
+    def take(self, descriptor: int, start: int) -> Skipped:
+        """Count the file's lines from the byte `start` on, for as long as they are plain."""
+        end = os.fstat(descriptor).st_size
+        if self._counter.with_stacks is not False or end - start < SMALLEST_REST:
+            return Skipped()
         bias = self._placer.common_bias()
-        if bias is None or not all(map(_LINE_START.match, lines)):
-            return False
+        if bias is None:
+            return Skipped()
         if bias != self._bias:
-            self._bias = bias
-            self._numbers.clear()
-        words = self._words_of(lines)
-        if words is None:
-            return False
-        words = words[words != _LEFT_OUT]
-        used = int(((words[:-1] == _NEW_SAMPLE) & (words[1:] != _NEW_SAMPLE)).sum())
-        account.read += len(lines)
-        account.used += used
-        if used < len(lines):
-            account.dropped[Drop.OUTSIDE_BINARY] += len(lines) - used
-        self._pending.append(words[:-1] << 32 | words[1:])
-        self._pending_words += len(words)
-        if self._pending_words > _WORDS_PER_FLUSH:
-            self.flush()
-        return True
+            self._bias, self._numbers = bias, BulkMemo(self._packed_number_of)
+        size = lines = 0
+        for stretch in self._stretches(descriptor, start, end):
+            self._add(stretch)
+            size, lines = size + stretch.size, lines + stretch.lines
+        return Skipped(size, lines)
 
-    def flush(self) -> None:
-        """Hand the pairs counted so far to the plain counter."""
-        if not self._pending:
+    def _stretches(self, descriptor: int, start: int, end: int) -> Iterator[_Stretch]:
+        """The first is short and is counted here: it shows whether forking is worth it, and
+        spares each copy from decoding the same hot code."""
+        from profref.parallel import forked_map
+
+        count = partial(self._count, descriptor)
+        middle = _next_line(descriptor, start + STRETCH_SIZE // 8, end)
+        yield (first := count((start, middle)))
+        if not first.whole:
             return
-        import numpy as np
+        cuts = {_next_line(descriptor, at, end) for at in range(middle, end, STRETCH_SIZE)[1:]}
+        parts = list(pairwise(sorted({middle, *cuts, end})))
+        with closing(forked_map(count, parts)) as stretches:
+            for stretch in stretches:
+                yield stretch
+                if not stretch.whole:
+                    return
 
-        pairs, counts = np.unique(np.concatenate(self._pending), return_counts=True)
-        self._pending, self._pending_words = [], 0
-        branches = {number: branch for branch, number in self._branches.items()}
-        flat = self._counter.flat
-        for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-            newer, older = map(branches.get, divmod(pair, 1 << 32))
-            if newer and older:
+    def _add(self, stretch: _Stretch) -> None:
+        flat, account = self._counter.flat, self._counter.diagnostics.account
+        used = 0
+        for newer, older, count in stretch.pairs:
+            if newer:
                 flat.pairs[newer, older] += count
-            elif older:
+            else:
                 flat.newest[older] += count
+                used += count
+        account.read += stretch.lines
+        account.used += used
+        if used < stretch.lines:
+            account.dropped[Drop.OUTSIDE_BINARY] += stretch.lines - used
 
-    def _words_of(self, lines: list[str]) -> "NDArray[np.int64] | None":
+    def _count(self, descriptor: int, part: tuple[int, int]) -> _Stretch:
         import numpy as np
 
-        if any("\t" in line or len(line) > limits.MAX_BRANCHES for line in lines):
-            return None
-        numbers = map(self._numbers.__getitem__, chain.from_iterable(map(str.split, lines)))
-        words = np.fromiter(numbers, np.int64)
-        # Every line starts with an ip, so an extra one is in the middle of a line.
-        plain = words.min() != _UNEXPECTED and (words == _NEW_SAMPLE).sum() == len(lines)
-        return words if plain else None
+        start, end = part
+        position, lines, pairs = start, 0, [np.empty(0, np.int64)]
+        while position < end:
+            block = os.pread(descriptor, min(BLOCK_SIZE, end - position), position)
+            *whole_lines, rest = block.split(b"\n")
+            if any(space in block for space in _OTHER_SPACES):
+                break
+            words = self._words_of(whole_lines)
+            if words is None:
+                break
+            pairs.append(words[:-1] << 32 | words[1:])
+            position += len(block) - len(rest)
+            lines += len(whole_lines)
 
-    def _number_of(self, word: str) -> int:
+        distinct, counts = np.unique(np.concatenate(pairs), return_counts=True)
+        branches = [*[None] * (_NEW_SAMPLE + 1), *self._branches]
+        counted = [
+            (branches[pair >> 32], older, count)
+            for pair, count in zip(distinct.tolist(), counts.tolist(), strict=True)
+            if (older := branches[pair & 0xFFFF_FFFF])
+        ]
+        return _Stretch(position - start, lines, position == end, counted)
+
+    def _words_of(self, lines: list[bytes]) -> "NDArray[np.int64] | None":
+        """The numbers of the lines' ips and of the branches that count; None unless plain."""
+        import numpy as np
+
+        if not lines or not all(map(_LINE_START.match, lines)):
+            return None
+        packed = [b"".join(self._numbers.of(line.split())) for line in lines]
+        words = np.frombuffer(b"".join(packed), "<i8")
+        # Every line starts with an ip, so an extra one is in the middle of a line.
+        if words.min() == _UNEXPECTED or np.count_nonzero(words == _NEW_SAMPLE) != len(lines):
+            return None
+        kept: NDArray[np.int64] = words[words != _LEFT_OUT]
+        return kept if len(words) <= limits.MAX_BRANCHES else None
+
+    def _packed_number_of(self, word: bytes) -> bytes:
+        return self._number_of(word).to_bytes(8, "little")
+
+    def _number_of(self, word: bytes) -> int:
         if _IP.fullmatch(word):
             return _NEW_SAMPLE
-        if word.count("/") < 2:
+        if word.count(b"/") < 2 or not word.isascii() or not word.decode().isprintable():
             return _UNEXPECTED
         try:
-            records = self._parser.parse(word, finished=True)
+            records = self._parser.parse(word.decode(), finished=True)
         except DamagedLine:
             return _UNEXPECTED
         for branch in self._counter.rebaser(self._bias).rebase(records):
             return self._branches.setdefault(branch, _NEW_SAMPLE + 1 + len(self._branches))
         return _LEFT_OUT
+
+
+def _next_line(descriptor: int, position: int, end: int) -> int:
+    """Where a line starts soon after `position`. Within a very long one, counting stops anyway."""
+    return min(position + os.pread(descriptor, BLOCK_SIZE, position).find(b"\n") + 1, end)

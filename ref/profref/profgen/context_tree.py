@@ -78,16 +78,13 @@ class Node:
 def build_tree(functions: dict[Context, FunctionProfile]) -> Node:
     """The tree shares the profiles that it is given."""
     root = Node()
-    callers: dict[Context, Node] = {}
     for context, profile in functions.items():
-        caller = callers.get(context[:-1])
-        site = context[-2].location if len(context) > 1 else NOWHERE
-        if caller is None:
-            caller, at = root, NOWHERE
-            for function, location in context[:-1]:
-                caller, at = caller.child(Call(at, function)), location
-            callers[context[:-1]] = caller
-        caller.child(Call(site, context[-1].function)).profile = profile
+        node, site = root, NOWHERE
+        for function, location in context:
+            # A plain tuple finds a Call, and is quicker to make.
+            known = node.children.get((site, function))  # type: ignore[call-overload]
+            node, site = known or node.child(Call(site, function)), location
+        node.profile = profile
     return root
 
 

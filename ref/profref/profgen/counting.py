@@ -1,12 +1,10 @@
 """From samples to range and branch counters, in one pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import pairwise
 
-from profref.addrspace import PlacedSample
 from profref.diagnostics import Diagnostics, Drop
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CounterProfile, Counters, Range
@@ -31,15 +29,6 @@ _UNWINDING_WARNINGS = (
         "of branches are calls that the sampled stack does not show.",
     ),
 )
-
-
-def count_samples(
-    placed: Iterable[PlacedSample], image: Image, options: Options, diagnostics: Diagnostics
-) -> CounterProfile:
-    counter = SampleCounter(image, options, diagnostics)
-    for sample, bias in placed:
-        counter.add(sample, bias)
-    return counter.finish()
 
 
 @dataclass

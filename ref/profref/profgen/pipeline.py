@@ -71,11 +71,9 @@ def count(
 ) -> CounterProfile:
     placer = placer_for(trace, image, options, diagnostics)
     counter = SampleCounter(image, options, diagnostics)
-    bulk = BulkCounter(counter, placer)
-    trace.shortcut = bulk.take
+    trace.shortcut = BulkCounter(counter, placer).take
     for sample, bias in placer.samples(on_mmap):
         counter.add(sample, bias)
-    bulk.flush()
     counters = counter.finish()
     account = diagnostics.account
     if not account.used:

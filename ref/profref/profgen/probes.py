@@ -18,6 +18,8 @@ from profref.profgen.tail_calls import TailCalls
 
 ENTRY_PROBE = 1
 
+_shared_location = cache(Location)
+
 
 def inline_chain(node: ProbeNode) -> list[ProbeNode]:
     """`node` and those that it is inlined into, outermost first.
@@ -31,7 +33,7 @@ def inline_chain(node: ProbeNode) -> list[ProbeNode]:
 
 
 def location_of(probe: Probe) -> Location:
-    return Location(probe.index, probe.discriminator)
+    return _shared_location(probe.index, probe.discriminator)
 
 
 def flat_profile(counters: Counters, image: Image, probes: ProbeTable, options: Options) -> Profile:
@@ -93,69 +95,73 @@ class _ContextProfileBuilder:
         )
         self._call_at = cache(probes.call_at)
         self._callee_at = cache(lambda target: functions.callee_at(target, image))
-        self._blocks_in = cache(lambda span: [p for p in probes.in_range(*span) if not p.is_call])
+        self._blocks_in = cache(self._find_blocks)
         self._inliners = cache(_inlining_frames)
         self._zeros = cache(lambda node: dict.fromkeys(map(location_of, node.probes), 0))
+        self._top = cache(lambda node: node.top)
+        self._call_frames = cache(self._find_call_frames)
 
     def add(self, sites: CallSites, counters: Counters) -> None:
         """Block probes count the ranges that hold them; call probes count their branches."""
         callers: dict[ProbeNode, Context] = {}
-        entered: dict[ProbeNode, tuple[Context, FunctionProfile]] = {}
 
-        def enter(probe: Probe) -> tuple[Context, FunctionProfile]:
-            if probe.node not in entered:
-                top = probe.node
-                while top.parent is not None:
-                    top = top.parent
-                if top not in callers:
-                    callers[top] = self._frames_of(self._tail_calls.restore(sites, probe.address))
-                entered[probe.node] = self._enter(callers[top], probe.node)
-            return entered[probe.node]
+        @cache
+        def enter(node: ProbeNode) -> tuple[Context, FunctionProfile]:
+            top = self._top(node)
+            if top not in callers:
+                restored = self._tail_calls.restore(sites, node.probes[0].address)
+                callers[top] = self._frames_of(restored)
+            return self._enter(callers[top], node)
 
-        for probe, count in self._block_counts(counters.ranges).items():
-            context, function = enter(probe)
-            function.add_body(location_of(probe), count)
-            function.total += count
-            if probe.index == ENTRY_PROBE:
-                function.head += count
-                self._credit_inliner(context, probe.node, count)
-        # Zeros go to the inlined functions that were sampled, and not to the others: those
-        # may be hot in this context after another round of inlining.
-        for node, (_, function) in entered.items():
-            function.body = self._zeros(node) | function.body
+        for node, counts in self._block_counts(counters.ranges).items():
+            context, function = enter(node)
+            # Zeros go to the inlined functions that were sampled, and not to the others: those
+            # may be hot in this context after another round of inlining.
+            body = function.body = self._zeros(node) | function.body
+            for location, count in counts.items():
+                body[location] += count
+                if location.line == ENTRY_PROBE:
+                    function.head += count
+                    self._credit_inliner(context, node, count)
+            function.total += sum(counts.values())
 
         for (source, target), count in counters.branches.items():
             if call := self._call_at(source):
-                _, function = enter(call)
-                function.add_body(Location(call.index), count)
+                _, function = enter(call.node)
+                function.add_body(_shared_location(call.index, 0), count)
                 function.total += count
                 if callee := self._callee_at(target):
                     function.add_call(location_of(call), callee, count)
 
-    def _block_counts(self, ranges: Mapping[Range, int]) -> dict[Probe, int]:
-        counts: defaultdict[Probe, int] = defaultdict(int)
+    def _find_blocks(self, span: Range) -> list[tuple[ProbeNode, Location]]:
+        return [(p.node, location_of(p)) for p in self._probes.in_range(*span) if not p.is_call]
+
+    def _block_counts(self, ranges: Mapping[Range, int]) -> dict[ProbeNode, dict[Location, int]]:
+        counts: defaultdict[ProbeNode, dict[Location, int]] = defaultdict(lambda: defaultdict(int))
         for span, count in ranges.items():
-            for probe in self._blocks_in(span) if count else ():
-                counts[probe] += count
+            for node, location in self._blocks_in(span) if count else ():
+                counts[node][location] += count
         return counts
+
+    def _find_call_frames(self, site: int) -> tuple[Context, bool]:
+        """The frames of a call, inlined ones included, and whether none is missing."""
+        call = self._call_at(site)
+        if call is None:
+            return (), False
+        inliners, complete = self._inliners(call.node)
+        return (*inliners, Frame(call.node.name, Location(call.index))), complete
 
     def _frames_of(self, sites: Iterable[int]) -> Context:
         """A call with no probe cannot be named, so the context starts after the last such."""
         frames: Context = ()
-        for call in map(self._call_at, sites):
-            if call is None:
-                frames = ()
-            else:
-                frames = self._extend(frames, call.node)
-                frames += (Frame(call.node.name, Location(call.index)),)
+        for more, complete in map(self._call_frames, sites):
+            frames = frames + more if complete else more
         return frames
 
-    def _extend(self, callers: Context, node: ProbeNode) -> Context:
-        inliners, complete = self._inliners(node)
-        return callers + inliners if complete else inliners
-
     def _enter(self, callers: Context, node: ProbeNode) -> tuple[Context, FunctionProfile]:
-        context = make_context(self._extend(callers, node), node.name, self._options)
+        inliners, complete = self._inliners(node)
+        callers = callers + inliners if complete else inliners
+        context = make_context(callers, node.name, self._options)
         function = self.profile.at(context)
         function.checksum = node.checksum
         if node.parent is not None:

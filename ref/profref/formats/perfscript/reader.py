@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from profref import limits
 from profref.diagnostics import Diagnostics, InputError
@@ -23,8 +24,13 @@ _SHORT = 256
 """A line this short is worth remembering."""
 
 
-Shortcut = Callable[[list[str]], bool]
-"""Offered whole lines that follow a flat sample. True if each was one too, and is dealt with."""
+class Skipped(NamedTuple):
+    size: int = 0
+    lines: int = 0
+
+
+Shortcut = Callable[[int, int], Skipped]
+"""Given a file descriptor and the offset just after a flat sample, deals with more of them."""
 
 
 def read_perfscript(
@@ -53,14 +59,14 @@ class _Reader:
         for lines in self.source.line_blocks():
             if number == 0:
                 self.samples.double_spaced = _is_double_spaced(lines)
-            follows_flat = self.samples.last_located == number and self.source.ends_in_newline
-            if follows_flat and shortcut(lines):
-                self.samples.last_located += len(lines)
-            else:
-                self.take_block(lines, number + 1)
+            self.take_block(lines, number + 1)
             number += len(lines)
             yield from self.samples.ready
             self.samples.ready.clear()
+            if self.samples.last_located == number and (place := self.source.line_start()):
+                skipped = shortcut(*place)
+                self.source.skip(*skipped)
+                number = self.samples.last_located = number + skipped.lines
         try:
             self.samples.finish(number, finished=self.source.ends_in_newline)
         except DamagedLine as error:

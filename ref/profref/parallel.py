@@ -1,0 +1,68 @@
+"""An ordered map over every core, for work that needs the state that this process has built."""
+
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, suppress
+from typing import BinaryIO, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    """1 where forking is not safe: another thread may hold a lock that the child would need."""
+    if not hasattr(os, "sched_getaffinity") or threading.active_count() > 1:
+        return 1
+    return len(os.sched_getaffinity(0))
+
+
+def forked_map(
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Generator[Result, None, None]:
+    """Like `map`, with forked copies of this process working ahead. Closing it stops them.
+
+    What a copy fails to deliver is computed here, so errors are raised as `map` raises them.
+    """
+    ways = min(usable_cores(), len(items))
+    with ExitStack() as cleanup:
+        pipes = {way: _fork(function, items[way::ways], cleanup) for way in range(1, ways)}
+        for index, item in enumerate(items):
+            if pipe := pipes.get(index % ways):
+                try:
+                    result = pickle.load(pipe)
+                except (EOFError, pickle.UnpicklingError):
+                    result = function(item)
+                yield result
+            else:
+                yield function(item)
+
+
+def _fork(
+    function: Callable[[Item], Result], items: Sequence[Item], cleanup: ExitStack
+) -> BinaryIO | None:
+    reading, writing = os.pipe()
+    pipe = cleanup.enter_context(os.fdopen(reading, "rb"))
+    with os.fdopen(writing, "wb") as results:
+        try:
+            child = os.fork()
+        except OSError:
+            return None
+        if child == 0:
+            try:
+                pipe.close()  # So that writing fails, and ends this copy, if the parent is killed.
+                for item in items:
+                    pickle.dump(function(item), results)
+                    results.flush()
+            finally:
+                os._exit(0)
+    cleanup.callback(_stop, child)
+    return pipe
+
+
+def _stop(child: int) -> None:
+    with suppress(ProcessLookupError, ChildProcessError):
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
