@@ -103,10 +103,20 @@ def _call(
             continue
         if branch.kind is not Kind.CALL and branch.target and branch.target in function:
             continue
+        if branch.target is not None:
+            callee = _direct_callee(function, branch.target, analysis)
         # A direct call or jump cannot go the wrong way, so it has no field for mispredictions.
         is_certain = branch.target is not None and branch.kind is not Kind.CONDITIONAL
         key = BlockCount(name, "call", number, offset=address - block.start, callee=callee)
         yield key, Taken(taken.times) if is_certain else taken
+
+
+def _direct_callee(caller: Function, target: int, analysis: Analysis) -> str:
+    """The instruction names it, wherever the record went. A caller's own label is no function."""
+    callee = analysis.function_at(target)
+    if not callee or (callee is caller and target != caller.address):
+        return ""
+    return analysis.program.profile_name(callee)
 
 
 def _original_blocks(function: Function, analysis: Analysis) -> Mapping[int, int] | None:
