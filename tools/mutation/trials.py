@@ -80,14 +80,16 @@ class Trials:
         killer, passed = json.loads(saved.read_text()) if saved.exists() else (None, [])
         if killer:
             return killer
-        earlier = self._earlier_killers(mutant)
-        tests = sorted(self._reach.tests_for(mutant), key=lambda test: test not in earlier)
+        tests = self._reach.tests_for(mutant)
+        earlier = sorted(self._earlier_killers(mutant).intersection(tests))
         if quick:
             lit, unit, properties = _by_kind(tests)
             tests = [*lit[:_FIRST_ROUND], *unit, *([] if lit else properties)]
-        if tests := [test for test in tests if test not in passed]:
-            killer = self.try_on(mutant, tests)
-        save(saved, json.dumps([killer, [] if killer else passed + tests]).encode())
+        for batch in earlier, tests:
+            if not killer and (untried := [test for test in batch if test not in passed]):
+                killer = self.try_on(mutant, untried)
+                passed += untried
+        save(saved, json.dumps([killer, [] if killer else passed]).encode())
         return killer
 
     def try_on(self, mutant: Mutant, tests: Sequence[str]) -> str | None:

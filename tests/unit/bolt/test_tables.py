@@ -7,9 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from profref.bolt.program.discovery import discover
 from profref.bolt.program.ehframe import Frame, landing_pads, read_frames
 from profref.bolt.program.names import name_symbols
 from profref.bolt.program.relocations import Pointer, Relocations, read_relocations
+from profref.bolt.program.x86_64 import X86
 from profref.image.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_RELA, Machine, Section
 from profref.image.symbols import (
     STB_GLOBAL,
@@ -158,3 +160,15 @@ def test_names_are_numbered_by_address_with_functions_first_and_sections_last():
         ("PG.Lkept/1",),
         ("early/1",),
     ]
+
+
+@pytest.mark.parametrize("filler", range(4))
+def test_a_fragment_belongs_to_the_next_local_function_of_its_name(filler):
+    """BOLT writes one file symbol for all fragments, and each just before its parent."""
+    order = [("f.cold", 0x80), ("f", 0x10), ("f.cold", 0x90), ("f", 0x20), ("f.cold", 0xA0)]
+    order += [("f", 0x30)]
+    local = [Symbol(name, TEXT + offset, 1, STT_FUNC, STB_LOCAL, 1) for name, offset in order]
+    binary = Binary([NULL] * (1 + filler) + local)
+    functions = discover(binary, X86(), name_symbols(binary), {})
+    parents = {f.address - TEXT: [p.address - TEXT for p in f.parents] for f in functions}
+    assert parents == {0x10: [], 0x20: [], 0x30: [], 0x80: [0x10], 0x90: [0x20], 0xA0: [0x30]}
