@@ -9,7 +9,7 @@ from profaudit.check.result import Cause, Failure, FailureKind, Finding
 from profaudit.explain.effect import Effect
 from profaudit.explain.prediction import Suspect, predict, scene_of, suspects
 from profaudit.findings import ledger
-from profref.diagnostics import InputError, Notice
+from profref.diagnostics import InputError, Notice, UnsupportedError
 
 COMBINATIONS_TRIED = 64
 
@@ -41,12 +41,16 @@ def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome
     except InputError as refusal:  # Where it refuses as LLVM does, profref uses LLVM's words.
         words = refusal.cause.partition(":")[0]
         return bool(failures) and not outputs and all(words in f.log for f in failures)
+    except UnsupportedError:
+        return False
     compared = bool(failures)
     for stage, output in outputs.items():
         # A bug must not widen the doubt, or it would excuse whatever else is wrong there.
         comparison = examine(*prediction.tables(stage, output), reference.doubt).comparison
         if prediction.can_judge(stage, comparison):
-            if comparison.differing:
+            # The marks in the header of a profile with no function say nothing.
+            is_blank = comparison.vacuous and not any(f.function for f in comparison.functions)
+            if comparison.differing and not is_blank:
                 return False
             compared = True
     return compared and len(explained) == len(failures)

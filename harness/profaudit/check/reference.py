@@ -109,6 +109,10 @@ class Reference(ABC):
         """An empty output can be judged at any stage: no version's policy is to write nothing."""
         return not self.why_not_judged(stage) or not comparison.actual_weight
 
+    def warning(self, code: str) -> str:
+        """The text of the first warning with this code, or nothing."""
+        return next((n.text for n in self.diagnostics.warnings if n.code == code), "")
+
     def notes(self) -> tuple[Notice, ...]:
         """The reference's warnings. How many samples to take is not a check's business."""
         warnings = dict.fromkeys(self.diagnostics.warnings)

@@ -6,9 +6,9 @@ from profaudit.check.reference import Reference
 from profaudit.doctor.examination import Examination
 from profaudit.doctor.symptom import Gravity, Symptom
 from profaudit.explain.effect import Effect
-from profaudit.explain.prediction import predict, predictor_of, scene_of
+from profaudit.explain.prediction import predict, scene_of, triggered
 from profaudit.findings import ledger
-from profref.diagnostics import InputError
+from profref.diagnostics import ProfrefError
 
 OLDEST_NOTED = 19
 """Bugs that were mended before this version would only be noise."""
@@ -18,21 +18,22 @@ def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
     """They are notes: the tool is at fault, and `check` is there to fail it."""
     reference, scene = exam.reference, scene_of(exam.reference)
     scene.history = exam.tap.history
-    for entry in ledger().values():
-        affected = entry.affected(reference.kind)
-        is_current = any(version >= OLDEST_NOTED for version in entry.versions(reference.kind))
-        effect = predictor_of(entry)(scene) if entry.predictor and is_current else None
-        if effect and (harm := _harm(reference, effect)):
+    current = (
+        e for e in ledger().values() if max(e.versions(reference.kind), default=0) >= OLDEST_NOTED
+    )
+    for entry, effect in triggered(scene, current):
+        if harm := _harm(reference, effect):
+            affected = entry.affected(reference.kind)
             text = f"{affected} would {harm}, because {effect.trigger}"
             yield Symptom(Gravity.NOTE, f"known-bug:{entry.id}", text, entry.remedy)
 
 
 def _harm(reference: Reference, effect: Effect) -> str:
     if effect.failure:
-        return "fail"
+        return "fail, or get the profile wrong" if effect.undefined or effect.raw else "fail"
     try:
         output = predict(reference, [effect]).output(reference.product)
-    except InputError:
+    except ProfrefError:
         return "fail"
     comparison = reference.compare(reference.product, output)
     if not comparison.differing:

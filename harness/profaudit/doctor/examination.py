@@ -55,9 +55,6 @@ class Examination:
             product.total if isinstance(product, Fdata) else self.reference.samples().weight
         )
 
-    def warning(self, code: str) -> str:
-        return next((n.text for n in self.reference.diagnostics.warnings if n.code == code), "")
-
     @cached_property
     def heat(self) -> dict[int, float]:
         """By ELF address, the share of the binary's branch records that start there."""

@@ -65,7 +65,7 @@ def _other_build(exam: Examination, mapping: Mmap, gravity: Gravity) -> Symptom:
 
 def _kernel_slide(exam: Examination) -> Iterator[Symptom]:
     """The reference undoes it, but no perf2bolt does."""
-    if (text := exam.warning("kernel-slide")) and exam.tap.placer.bias is None:
+    if (text := exam.reference.warning("kernel-slide")) and exam.tap.placer.bias is None:
         remedy = "perf2bolt cannot undo a slide: boot with `nokaslr`, or use profref-perf2bolt"
         yield Symptom(Gravity.PROBLEM, "slide", text, remedy)
 

@@ -30,11 +30,11 @@ def recording_symptoms(exam: Examination) -> Iterator[Symptom]:
             f"perf lost {counted(lost, 'event')} while recording ({percent(share)})",
             "record with a larger buffer (`-m`), or a longer period (`-c`)",
         )
-    if text := exam.warning("salvaged"):
+    if text := exam.reference.warning("salvaged"):
         yield Symptom(Gravity.PROBLEM, "damaged", f"the trace is damaged: {text}", "record again")
-    if text := exam.warning("filtered-branches"):
+    if text := exam.reference.warning("filtered-branches"):
         yield Symptom(Gravity.PROBLEM, "filtered-branches", text, _RECORD)
-    if text := exam.warning("wrapped-lines"):
+    if text := exam.reference.warning("wrapped-lines"):
         yield Symptom(Gravity.PROBLEM, "wrapped-lines", text, "print the trace into a file again")
 
 

@@ -27,7 +27,7 @@ class _Stack(Enum):
 
 
 def stack_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
-    if text := exam.warning("file-offset-frames"):
+    if text := exam.reference.warning("file-offset-frames"):
         remedy = "pass the perf.data file itself, or add the dso column"
         yield Symptom(Gravity.PROBLEM, "file-offset-frames", text, remedy)
         return

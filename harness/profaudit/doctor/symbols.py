@@ -15,13 +15,13 @@ _DWO_REMEDY = "put the .dwo files back where they were built, or pass their pack
 
 
 def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
-    if text := exam.warning("stripped-binary"):
+    if text := exam.reference.warning("stripped-binary"):
         yield Symptom(Gravity.PROBLEM, "stripped-binary", text, "give the unstripped binary")
-    if text := exam.warning("no-debug-info"):
+    if text := exam.reference.warning("no-debug-info"):
         remedy = "build with -g, or pass the debug file as --debug-binary"
         gravity = Gravity.LOSS if image.probes else Gravity.PROBLEM
         yield Symptom(gravity, "no-debug-info", text, remedy)
-    if text := exam.warning("caller-without-debug-info"):
+    if text := exam.reference.warning("caller-without-debug-info"):
         remedy = "build all linked-in code with -g, or pass --ignore-stack-samples"
         yield Symptom(Gravity.LOSS, "caller-without-debug-info", text, remedy)
 
@@ -61,7 +61,7 @@ def _missing_dwo(exam: Examination, missing: Mapping[str, float]) -> Iterator[Sy
     if missing:
         text = f"{_share(missing)} are lost to a missing .dwo file: {_listed(missing)}"
         yield Symptom(Gravity.PROBLEM, "missing-dwo", text, _DWO_REMEDY)
-    elif text := exam.warning("missing-dwo"):
+    elif text := exam.reference.warning("missing-dwo"):
         yield Symptom(problem_if(not exam.heat), "missing-dwo", text, _DWO_REMEDY)
 
 

@@ -87,7 +87,9 @@ def cold_hits_from_hot_start(scene: BoltScene) -> Effect | None:
             cold, place = function, place._replace(offset=bat.tables[hot].target(address - hot))
         if function:
             hits[pipeline.location(place, reference.program)] += count
-    return cold and Effect(
+    if cold is None:
+        return None
+    return Effect(
         f"the cold fragment {cold.name} has samples",
         conversion=lambda right: replace(right, fdata=replace(right.fdata, hits=dict(hits))),
     )

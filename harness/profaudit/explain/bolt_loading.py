@@ -16,7 +16,7 @@ BoltScene = Scene[Perf2boltReference]
 
 def unslid_kernel(scene: BoltScene) -> Effect | None:
     """The kernel's run-time addresses are taken for ELF addresses."""
-    slide = scene.warned("kernel-slide")
+    slide = scene.reference.warning("kernel-slide")
     if not slide or scene.reference.options.preaggregated:
         return None
 

@@ -128,10 +128,6 @@ class Scene(Generic[R]):
     def is_binary(self, mapping: Mmap) -> bool:
         return mapping.executable and mappings.is_of(mapping, self.layout)
 
-    def warned(self, code: str) -> str:
-        """The text of the reference's first warning with this code, or nothing."""
-        return next((n.text for n in self.reference.diagnostics.warnings if n.code == code), "")
-
 
 def refusal(pattern: str) -> Callable[[Failure], bool]:
     """The tool exits with an error or aborts, and what it prints matches `pattern`."""

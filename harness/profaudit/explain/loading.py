@@ -78,7 +78,9 @@ def parts_measured_from_base(scene: Scene[ProfgenReference]) -> Effect | None:
     if len(scene.layout.code_segments) < 2:
         return None
     part = next((m for m in scene.mappings if _is_part_of_later_segment(m, scene.layout)), None)
-    return part and Effect(
+    if part is None:
+        return None
+    return Effect(
         f"the mapping at {part.start:#x} starts inside a later code segment",
         failure=refusal("Segment not loaded by consecutive mmaps"),
     )

@@ -133,7 +133,9 @@ def dwo_in_build_folder_only(scene: Scene[ProfgenReference]) -> Effect | None:
     def search_less(image: Image) -> None:
         image.debug.split_files = theirs
 
-    return moved and Effect(f"{dwo_name(moved)} is only beside the binary", image=search_less)
+    if moved is None:
+        return None
+    return Effect(f"{dwo_name(moved)} is only beside the binary", image=search_less)
 
 
 def absolute_probes_only(scene: Scene[ProfgenReference]) -> Effect | None:

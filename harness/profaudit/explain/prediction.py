@@ -1,7 +1,8 @@
 """Rerun the reference with the effects of some bugs."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -10,7 +11,7 @@ from profaudit.check.reference import Outcome, Reference
 from profaudit.explain.effect import Effect, Events, Scene
 from profaudit.findings import Entry, ledger
 from profaudit.tools import ToolKind
-from profref.diagnostics import Diagnostics
+from profref.diagnostics import Diagnostics, ProfrefError
 from profref.model.trace import Event
 
 if TYPE_CHECKING:
@@ -36,8 +37,18 @@ def scene_of(reference: Reference, outcome: Outcome | None = None) -> Scene[Any]
 def suspects(scene: Scene[Any]) -> list[Suspect]:
     """The bugs that this version may have, and whose trigger is present."""
     kind, version = scene.reference.kind, scene.reference.llvm_version
-    entries = (e for e in ledger().values() if e.predictor and e.may_affect(kind, version))
-    return [(entry, effect) for entry in entries if (effect := predictor_of(entry)(scene))]
+    return triggered(scene, (e for e in ledger().values() if e.may_affect(kind, version)))
+
+
+def triggered(scene: Scene[Any], entries: Iterable[Entry]) -> list[Suspect]:
+    """A predictor may read more of the binary than the reference did. What it cannot read, it
+    cannot predict, and that must not change a verdict."""
+    found = []
+    for entry in entries:
+        with suppress(ProfrefError):
+            if entry.predictor and (effect := predictor_of(entry)(scene)):
+                found.append((entry, effect))
+    return found
 
 
 def predict(reference: Reference, effects: Sequence[Effect]) -> Reference:

@@ -25,7 +25,7 @@ _NOT_A_TRACE = "Invalid perf script input"
 
 def stops_at_damage(scene: Scene[Any]) -> Effect | None:
     """perf stops at the first damaged record, and its exit status goes unread."""
-    if scene.kind is not FileKind.PERF_DATA or not scene.warned("salvaged"):
+    if scene.kind is not FileKind.PERF_DATA or not scene.reference.warning("salvaged"):
         return None
 
     def until_damage() -> Iterator[Event]:

@@ -31,8 +31,8 @@ def test_the_fault_is_caught_and_named(entry, reproducer, version):
     if reproducer.refused:
         with pytest.raises(api.InputError) as refusal:
             check_reproducer(reproducer, tool)
-        # Of LLVM 14's profile, only the counters could be judged.
-        bug = f"known bug: {entry.id}" if version > 14 else "accepts this trace"
+        # What older versions make of the samples before the damage is not predicted exactly.
+        bug = f"known bug: {entry.id}" if version > 15 else "accepts this trace"
         assert (cause.text if entry.diagnosis else bug) in str(refusal.value)
         return
     result = check_reproducer(reproducer, tool)

@@ -19,9 +19,8 @@ from profaudit.check.case import Case
 from profaudit.check.output import SAMPLE_PROFILES, read_output
 from profaudit.check.reference import Outcome, Run
 from profaudit.check.result import FailureKind, Finding, Stage, State
+from profaudit.explain.effect import Effect
 from profaudit.tools import ToolKind
-from profref.diagnostics import Diagnostics
-from profref.formats.trace import open_trace
 from profref.image.elf import Elf
 from support import INPUTS, run
 from support.gate import (
@@ -262,12 +261,11 @@ def test_a_prediction_must_equal_the_output():
     reference = reference_for(Case(*LINE), ToolKind.PROFGEN)
     output = read_output(LLVM_PROFILE, SAMPLE_PROFILES, "a profile")
     outcome = Outcome("tool", {Stage.FINAL: Run(output)})
-    assert known.reproduces(reference, outcome)
-    prediction = reference.with_dialect(reference.dialect)
-    prediction.events = list(open_trace(LINE[1], Diagnostics()))[:-1]
-    assert not known.reproduces(prediction, outcome)
-    assert not known.reproduces(reference.altered(counters=prediction.counters), outcome)
-    assert not known.reproduces(reference, Outcome("tool", {Stage.FINAL: Run(skipped="no perf")}))
+    assert known.reproduces(reference, [], outcome)
+    one_less = Effect("always", events=lambda events: list(events)[:-1])
+    assert not known.reproduces(reference, [one_less], outcome)
+    skipped = Outcome("tool", {Stage.FINAL: Run(skipped="no perf")})
+    assert not known.reproduces(reference, [], skipped)
 
 
 def test_a_damaged_trace_is_refused_unless_salvaged(tmp_path):
