@@ -4,7 +4,6 @@ A call that crashes, or is killed for its memory, takes only this process with i
 process to itself, so it may change the working directory.
 """
 
-import copyreg
 import gc
 import os
 import shutil
@@ -20,11 +19,11 @@ from concurrent.futures import CancelledError
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 from profaudit.tools import process
 from profref.cli.command import run_command
-from profref.diagnostics import ProfrefError, UnsupportedError
+from profref.diagnostics import UnsupportedError
 
 T = TypeVar("T")
 
@@ -151,21 +150,3 @@ def _end_with_parent(folder: str) -> None:
 def _clear_away(folder: str) -> None:
     process.kill_registered(Path(folder))
     shutil.rmtree(folder, ignore_errors=True)
-
-
-def _reduce_error(error: ProfrefError) -> tuple[Any, ...]:
-    """pickle would call the constructor with `args` alone, which is not what ours take."""
-    return _blank_error, (type(error), error.args), vars(error)
-
-
-def _blank_error(kind: type[ProfrefError], arguments: tuple[object, ...]) -> ProfrefError:
-    return kind.__new__(kind, *arguments)
-
-
-def _make_picklable(kind: type[ProfrefError]) -> None:
-    copyreg.pickle(kind, _reduce_error)
-    for each in kind.__subclasses__():
-        _make_picklable(each)
-
-
-_make_picklable(ProfrefError)

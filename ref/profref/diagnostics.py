@@ -15,6 +15,10 @@ class ProfrefError(Exception):
         self.message = message
         self.remedy = remedy
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Errors cross between processes, and pickle's default would call `__init__` wrongly."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class UsageError(ProfrefError):
     """The command line is wrong."""

@@ -1,15 +1,18 @@
-"""An ordered map over every core, for work that needs the state that this process has built."""
+"""Using every core, for work that needs the state that this process has built."""
 
+import fcntl
 import os
 import pickle
 import signal
 import threading
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from typing import BinaryIO, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_PIPE_SIZE = 1 << 20
 
 
 def usable_cores() -> int:
@@ -28,7 +31,7 @@ def forked_map(
     """
     ways = min(usable_cores(), len(items))
     with ExitStack() as cleanup:
-        pipes = {way: _fork(function, items[way::ways], cleanup) for way in range(1, ways)}
+        pipes = {way: _fork(map(function, items[way::ways]), cleanup) for way in range(1, ways)}
         for index, item in enumerate(items):
             if pipe := pipes.get(index % ways):
                 try:
@@ -40,12 +43,29 @@ def forked_map(
                 yield function(item)
 
 
-def _fork(
-    function: Callable[[Item], Result], items: Sequence[Item], cleanup: ExitStack
-) -> BinaryIO | None:
+def forked_iter(items: Iterator[Item]) -> Generator[Item, None, None] | None:
+    """The rest of `items`, made by a forked copy while the caller works; None with no spare core.
+
+    Only the items come back, not what making them changed. They stop early if the copy fails.
+    """
+    cleanup = ExitStack()
+    pipe = _fork(items, cleanup) if usable_cores() > 1 else None
+
+    def receive(source: BinaryIO) -> Generator[Item, None, None]:
+        with cleanup, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                yield pickle.load(source)
+
+    return receive(pipe) if pipe else None
+
+
+def _fork(results: Iterator[object], cleanup: ExitStack) -> BinaryIO | None:
+    """A pipe from which to unpickle `results`, which a forked copy works through."""
     reading, writing = os.pipe()
     pipe = cleanup.enter_context(os.fdopen(reading, "rb"))
-    with os.fdopen(writing, "wb") as results:
+    with os.fdopen(writing, "wb") as out:
+        with suppress(OSError):
+            fcntl.fcntl(out, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
         try:
             child = os.fork()
         except OSError:
@@ -53,9 +73,9 @@ def _fork(
         if child == 0:
             try:
                 pipe.close()  # So that writing fails, and ends this copy, if the parent is killed.
-                for item in items:
-                    pickle.dump(function(item), results)
-                    results.flush()
+                for result in results:
+                    out.write(pickle.dumps(result))
+                    out.flush()
             finally:
                 os._exit(0)
     cleanup.callback(_stop, child)

@@ -11,6 +11,9 @@ from profref.formats.perfscript import PRINT_REMEDY, Shortcut, Skipped, read_per
 from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
 
+READ_AHEAD_SIZE = 1 << 23
+"""From this size on, a trace with call stacks is parsed on a second core."""
+
 
 class Trace:
     """Events in time order. Iterate once: that reads the file, and counts `account.read`."""
@@ -103,7 +106,19 @@ def _read(
         else:
             cause = f"none of its {samples} samples has branches" if samples else "holds no samples"
             raise damage.first or InputError(source.path, cause, remedy=remedy)
-        yield from events
+        rest = _rest(events, source, diagnostics, damage)
+        # Samples with stacks take long enough to count that parsing can run beside it.
+        if event.stack and source.file and source.path.stat().st_size >= READ_AHEAD_SIZE:
+            from profref.formats.read_ahead import read_ahead
+
+            rest = read_ahead(rest, source.path, diagnostics)
+        yield from rest
+
+
+def _rest(
+    events: Iterator[Event], source: Source, diagnostics: Diagnostics, damage: Damage
+) -> Iterator[Event]:
+    yield from events
     for form in source.forms:
         form.note(diagnostics.account)
     damage.report()

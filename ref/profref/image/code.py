@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
+from profref.formats.memo import Memo
 from profref.image import arch
 from profref.image.arch import Architecture, Instruction, Kind
 from profref.image.elf import Elf, ElfFile, Section
@@ -29,6 +30,7 @@ class Code:
         self._symbol_file = symbol_file
         self._decoded: dict[int, _Decoded] = {}
         self._by_address: dict[int, Instruction] = {}
+        self._before = Memo(self._find_before)
 
     def at(self, address: int) -> Instruction | None:
         """The instruction that starts at `address`, if one does."""
@@ -42,6 +44,9 @@ class Code:
 
     def before(self, address: int) -> Instruction | None:
         """The last instruction that starts before `address`, however far back."""
+        return self._before[address]
+
+    def _find_before(self, address: int) -> Instruction | None:
         for index in range(bisect_left(self._starts, address) - 1, -1, -1):
             stretch = self._stretch(index)
             if count := bisect_left(stretch.addresses, address):

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 
 from profref.image.binary import Image
 from profref.image.functions import Function
@@ -27,7 +28,7 @@ class Sizes:
                 for instruction in image.code.between(start, end - 1):
                     by_frames[image.frames_at(instruction.address)] += instruction.size
             for frames, size in by_frames.items():
-                self._add(_with_probe_sites(frames) if image.probes else frames, size)
+                self._add(tuple(map(_with_probe_site, frames)) if image.probes else frames, size)
             if image.probes and (trees := image.probes.trees(function)):
                 self._add_optimized_away(trees[-1])
 
@@ -63,6 +64,7 @@ class Sizes:
                 pending.append(((*callers, Frame(node.name, Location(child.call_site))), child))
 
 
-def _with_probe_sites(frames: Context) -> Context:
+@cache
+def _with_probe_site(frame: Frame) -> Frame:
     """In a binary with probes, a call's discriminator holds the index of its probe."""
-    return tuple(Frame(name, Location(probe_index(at.discriminator))) for name, at in frames)
+    return Frame(frame.function, Location(probe_index(frame.location.discriminator)))
