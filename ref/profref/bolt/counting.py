@@ -1,12 +1,15 @@
 """Count a recording by address. Nothing here looks at the binary's code."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from operator import itemgetter
-from typing import TypeVar
+from functools import partial
+from itertools import compress
+from typing import NamedTuple
 
+from profref.bolt.neighbours import START, Neighbours
 from profref.diagnostics import Diagnostics, Drop
+from profref.formats.memo import BulkMemo, Memo
 from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken
 from profref.model.layout import Layout
 from profref.model.trace import BranchRecord, Sample
@@ -16,8 +19,8 @@ INTERRUPT_SPACE = 0xFFFF_8000_0000_0000
 
 SKYLAKE_DEPTH = 32
 _LOAD_EVENT = "mem-loads"
-_SOURCE, _TARGET = itemgetter(0), itemgetter(1)
-_Key = TypeVar("_Key")
+_MOST_BIASES = 256
+"""For how many loads of the binary at a time the numbers of records are remembered."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,17 +28,6 @@ class Counted:
     aggregate: Aggregate
     repeats: Counter[Run] = field(default_factory=Counter)
     """Samples whose two newest records are equal, by the run that this implies between them."""
-
-
-@dataclass(slots=True)
-class _Epoch:
-    """Raw counts at one bias."""
-
-    newest: Counter[BranchRecord] = field(default_factory=Counter)
-    pairs: Counter[tuple[BranchRecord, int]] = field(default_factory=Counter)
-    """A record, and the source of the next newer one."""
-    repeats: Counter[BranchRecord] = field(default_factory=Counter)
-    loads: Counter[tuple[int, int]] = field(default_factory=Counter)
 
 
 class _Extent:
@@ -52,6 +44,60 @@ class _Extent:
         return (address - bias) % 2**64 if self.holds(address, bias) else OUTSIDE
 
 
+class _Branch(NamedTuple):
+    """A record, at ELF addresses."""
+
+    source: int
+    target: int
+    origin: int
+    """The source; or, to tell places in libraries apart, its run-time address."""
+    mispredicted: bool
+    touches_binary: bool
+
+
+class _Branches:
+    """A recording repeats the same few records, so each is interpreted once, and numbered."""
+
+    def __init__(self, extent: _Extent, keep_interrupts: bool, keep_outside_sources: bool) -> None:
+        self._extent = extent
+        self._keep_interrupts = keep_interrupts
+        self._keep_outside_sources = keep_outside_sources
+        self.numbers: dict[_Branch, int] = {}
+        self.touching_binary: set[int] = set()
+        self._any_interrupt = False
+        self._at_bias = Memo(lambda bias: BulkMemo(partial(self._number, bias)), _MOST_BIASES)
+
+    def without_interrupts(
+        self, records: tuple[BranchRecord, ...], bias: int
+    ) -> tuple[tuple[BranchRecord, ...], tuple[int, ...]]:
+        """The other records, and their numbers.
+
+        An interrupt resumes where it struck, so the records on both sides of it are neighbours.
+        """
+        numbers = self._at_bias[bias].of(records)
+        if self._any_interrupt and not all(numbers):
+            return tuple(compress(records, numbers)), tuple(filter(None, numbers))
+        return records, numbers
+
+    def _number(self, bias: int, record: BranchRecord) -> int:
+        """0 for an interrupt's."""
+        extent, ends = self._extent, record[:2]
+        is_interrupt = any(end >= INTERRUPT_SPACE and not extent.holds(end, bias) for end in ends)
+        if is_interrupt and not self._keep_interrupts:
+            self._any_interrupt = True
+            return 0
+        origin = source = extent.rebased(record.source, bias)
+        if self._keep_outside_sources and source == OUTSIDE and not extent.holds(record.source, 0):
+            origin = record.source
+        touches_binary = any(extent.holds(end, bias) for end in ends)
+        target = extent.rebased(record.target, bias)
+        branch = _Branch(source, target, origin, record.mispredicted, touches_binary)
+        number = self.numbers.setdefault(branch, len(self.numbers) + 1)
+        if touches_binary:
+            self.touching_binary.add(number)
+        return number
+
+
 def count_branches(
     placed: Iterable[tuple[Sample, int]],
     layout: Layout,
@@ -65,31 +111,31 @@ def count_branches(
 
     `keep_outside_sources` tells apart the branches that come from different places in libraries.
     """
-    epochs: defaultdict[int, _Epoch] = defaultdict(_Epoch)
     extent, account = _Extent(layout), diagnostics.account
+    branches = _Branches(extent, keep_interrupts, keep_outside_sources)
+    neighbours = Neighbours()
+    repeats: Counter[int] = Counter()
+    loads: Counter[tuple[int, int]] = Counter()
     on_skylake = False
     for sample, bias in placed:
-        epoch, branches = epochs[bias], sample.branches
-        is_load = _count_load(sample, bias, epoch, extent)
-        if not keep_interrupts:
-            branches = _without_interrupts(branches, bias, extent)
-        if len(branches) > 1 and branches[0][:2] == branches[1][:2]:
-            epoch.repeats[branches[0]] += sample.weight
-        if distrust_skylake and not on_skylake and len(branches) == SKYLAKE_DEPTH:
+        if load := _load(sample, bias, extent):
+            loads[load] += sample.weight
+        records, numbers = branches.without_interrupts(sample.branches, bias)
+        if len(records) > 1 and records[0][:2] == records[1][:2]:
+            repeats[numbers[0]] += sample.weight
+        if distrust_skylake and not on_skylake and len(numbers) == SKYLAKE_DEPTH:
             on_skylake = True
             diagnostics.warn("skylake", "using Intel Skylake bug workaround")
         if on_skylake:
-            branches = branches[2:]
-        if branches:
-            epoch.newest[branches[0]] += sample.weight
-            _add(
-                epoch.pairs, zip(branches[1:], map(_SOURCE, branches), strict=False), sample.weight
-            )
-        if is_load or any(extent.holds(end, bias) for branch in branches for end in branch[:2]):
+            numbers = numbers[2:]
+        neighbours.add(numbers, sample.weight)
+        if load or not branches.touching_binary.isdisjoint(numbers):
             account.used += sample.weight
         else:
-            account.dropped[Drop.OUTSIDE_BINARY if branches else Drop.NO_BRANCHES] += sample.weight
-    return _rebased(epochs, extent, keep_outside_sources)
+            account.dropped[Drop.OUTSIDE_BINARY if numbers else Drop.NO_BRANCHES] += sample.weight
+    by_number = {number: branch for branch, number in branches.numbers.items()}
+    runs = _runs(neighbours.counts(), by_number)
+    return Counted(Aggregate(runs, loads=dict(loads)), _repeated_runs(repeats, by_number))
 
 
 def count_hits(
@@ -115,57 +161,30 @@ def _sampled_address(sample: Sample) -> int | None:
     return next(iter(sample.stack), None) if sample.ip is None else sample.ip
 
 
-def _count_load(sample: Sample, bias: int, epoch: _Epoch, extent: _Extent) -> bool:
-    if sample.data_address is None or _LOAD_EVENT not in sample.event:
-        return False
+def _load(sample: Sample, bias: int, extent: _Extent) -> tuple[int, int] | None:
+    """The instruction and the data. Heap and stack addresses stay as they were recorded."""
+    data = sample.data_address
+    if data is None or _LOAD_EVENT not in sample.event:
+        return None
     address = _sampled_address(sample)
     if not address or not extent.holds(address, bias):
-        return False
-    epoch.loads[address, sample.data_address] += sample.weight
-    return True
+        return None
+    return extent.rebased(address, bias), extent.rebased(data, bias) or data
 
 
-def _without_interrupts(
-    branches: Sequence[BranchRecord], bias: int, extent: _Extent
-) -> tuple[BranchRecord, ...]:
-    """An interrupt resumes where it struck, so the records on both sides of it are neighbours."""
-    highest = max(max(map(_SOURCE, branches), default=0), max(map(_TARGET, branches), default=0))
-    if highest < INTERRUPT_SPACE:
-        return tuple(branches)
-    return tuple(
-        branch
-        for branch in branches
-        if all(end < INTERRUPT_SPACE or extent.holds(end, bias) for end in branch[:2])
-    )
-
-
-def _add(counter: Counter[_Key], keys: Iterator[_Key], weight: int) -> None:
-    if weight == 1:
-        counter.update(keys)
-    else:
-        for key in keys:
-            counter[key] += weight
-
-
-def _rebased(epochs: dict[int, _Epoch], extent: _Extent, keep_outside_sources: bool) -> Counted:
+def _runs(pairs: dict[tuple[int, int], int], branches: dict[int, _Branch]) -> dict[Run, Taken]:
+    """A branch's run ends at the source of the next newer record, if the sample has one."""
     runs: dict[Run, Taken] = {}
-    repeats: Counter[Run] = Counter()
-    loads: Counter[tuple[int, int]] = Counter()
-    for bias, epoch in epochs.items():
+    for (newer, older), count in sorted(pairs.items()):
+        branch = branches[older]
+        run = Run(branch.origin, branch.target, None if newer == START else branches[newer].source)
+        runs[run] = runs.get(run, Taken()).plus(Taken(count, count * branch.mispredicted))
+    return runs
 
-        def run_of(branch: BranchRecord, end: int | None, bias: int = bias) -> Run:
-            source, start = extent.rebased(branch.source, bias), extent.rebased(branch.target, bias)
-            if keep_outside_sources and source == OUTSIDE and not extent.holds(branch.source, 0):
-                source = branch.source
-            return Run(source, start, None if end is None else extent.rebased(end, bias))
 
-        counts = [(run_of(branch, None), branch, n) for branch, n in epoch.newest.items()]
-        counts += [(run_of(branch, end), branch, n) for (branch, end), n in epoch.pairs.items()]
-        for run, branch, count in counts:
-            runs[run] = runs.get(run, Taken()).plus(Taken(count, count * branch.mispredicted))
-        for branch, count in epoch.repeats.items():
-            repeats[run_of(branch, branch.source)] += count
-        for (address, data), count in epoch.loads.items():
-            # Heap and stack addresses stay as they were recorded.
-            loads[extent.rebased(address, bias), extent.rebased(data, bias) or data] += count
-    return Counted(Aggregate(runs, loads=dict(loads)), repeats)
+def _repeated_runs(repeats: Counter[int], branches: dict[int, _Branch]) -> Counter[Run]:
+    runs: Counter[Run] = Counter()
+    for number, count in repeats.items():
+        branch = branches[number]
+        runs[Run(branch.origin, branch.target, branch.source)] += count
+    return runs

@@ -1,6 +1,7 @@
 """An event's attributes, and the layout of its samples that they imply."""
 
 import struct
+from operator import itemgetter
 from pathlib import Path
 
 from profref.diagnostics import UnsupportedError
@@ -31,6 +32,7 @@ _GENERIC_NAMES = {
     (1, 0): "cpu-clock",
     (1, 1): "task-clock",
 }
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 _u32 = struct.Struct("<I").unpack_from
 _u64 = struct.Struct("<Q").unpack_from
 
@@ -71,10 +73,8 @@ class EventType:
         leading = [field for field in _LEADING if field in fields]
         codes = ["i4x" if field is Field.TID else "Q" for field in leading]
         self._leading = struct.Struct("<" + "".join(codes))
-        self._wanted = [
-            leading.index(field) if field in fields else -1
-            for field in (Field.IP, Field.TID, Field.TIME, Field.ADDR)
-        ]
+        wanted = (Field.IP, Field.TID, Field.TIME, Field.ADDR)
+        self._wanted = itemgetter(*(leading.index(f) if f in fields else -1 for f in wanted))
         self._variable = [
             field in fields
             for field in (Field.READ, Field.CALLCHAIN, Field.RAW, Field.BRANCH_STACK)
@@ -93,8 +93,7 @@ class EventType:
 
     def decode(self, body: bytes, place: int) -> tuple[Sample, int, Counters | None]:
         """A sample, its time and its counters. Raises `struct.error` unless the size is right."""
-        values = (*self._leading.unpack_from(body), None)
-        ip, pid, time, data_address = map(values.__getitem__, self._wanted)
+        ip, pid, time, data_address = self._wanted((*self._leading.unpack_from(body), None))
         at = self._leading.size
         has_counters, has_stack, has_raw, has_branches = self._variable
         counters = None
@@ -120,11 +119,8 @@ class EventType:
                 break
         if at != len(body):
             raise struct.error
-        return (
-            Sample(branches, stack, ip, pid, 1, data_address, self.name, place),
-            time or 0,
-            counters,
-        )
+        sample = _new(Sample, (branches, stack, ip, pid, 1, data_address, self.name, place))
+        return sample, time or 0, counters
 
     def _extra_size(self, field: Field, first_word: int) -> int:
         if field in self._register_masks:

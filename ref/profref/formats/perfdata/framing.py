@@ -12,6 +12,7 @@ from profref.formats.perfdata.abi import Record
 from profref.formats.perfdata.header import REMEDY
 from profref.formats.source import ZSTD_STEP
 
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 _HEADER_SIZE = abi.RECORD_HEADER.size
 _COMPRESSED = frozenset({Record.COMPRESSED, Record.COMPRESSED2})
 _PAYLOAD_SIZE_WIDTH: dict[int, int] = {Record.AUXTRACE: 8, Record.HEADER_TRACING_DATA: 4}
@@ -49,7 +50,7 @@ def raw_records(stream: BinaryIO, path: Path, start: int, end: int | None) -> It
             size += payload_size
         if _HEADER_SIZE + len(body) + len(payload) < size or (end and place + size > end):
             raise _cut(path, place)
-        record = RawRecord(kind, misc, body, place, payload)
+        record = _new(RawRecord, (kind, misc, body, place, payload))
         if kind in _COMPRESSED:
             unpacker = unpacker or _Unpacker(path)
             yield from unpacker.unpack(record)

@@ -105,9 +105,9 @@ class _Reader:
         }
 
     def events(self, records: Iterator[RawRecord]) -> Iterator[Event]:
-        ready = self.order.ready
+        ready, sample_kind = self.order.ready, Record.SAMPLE
         for record in self.while_framed(records):
-            is_sample = record.kind == Record.SAMPLE
+            is_sample = record.kind == sample_kind
             try:
                 self.sample(record) if is_sample else self.other(record)
             except InputError as error:
