@@ -8,6 +8,7 @@ from profref.bolt.options import Options
 from profref.bolt.program import jumps
 from profref.bolt.program.binary import Program
 from profref.bolt.program.graph import Outline, build_graph
+from profref.bolt.repeats import can_run
 from profref.diagnostics import Diagnostics
 from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.image.arch import Instruction, Kind
@@ -58,3 +59,10 @@ def test_a_tables_symbol_may_be_the_first_of_all():
     table = SimpleNamespace(symbol=SimpleNamespace(address=0x1000, size=16))
     program = SimpleNamespace(symbols=[table], symbol_before=lambda _: 0)
     assert jumps._limit(program, 0x1000) == 0x1010
+
+
+def test_a_long_stretch_of_plain_code_can_run():
+    program = Program(Elf(FIXTURES / "blocks"))
+    program.elf = SimpleNamespace(read=lambda _, size: b"\x90" * size)
+    assert can_run(program, 0x1000, 0x2000)
+    assert not can_run(program, 0x1000, 0x1000 + 2**30)
