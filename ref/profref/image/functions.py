@@ -132,10 +132,26 @@ class Functions:
         return self._ranges[claim]
 
     def _is_entry(self, function: Function, start: int, end: int) -> bool:
-        """Of several parts, the entry is the one whose symbol has the function's own name."""
+        """Of several parts, the entry is the one whose symbol has the function's own name.
+
+        If a part has quite another name, as a specialized copy does, every part is an entry.
+        """
         return any(
-            len(function.ranges) == 1 or canonical_name(symbol.name) == function.name
+            len(function.ranges) == 1
+            or canonical_name(symbol.name) == function.name
+            or self._has_other_name(function)
             for symbol in self._symbols_in(start, end)
+        )
+
+    def _has_other_name(self, function: Function) -> bool:
+        return self._from_symbols and any(
+            symbol.is_function
+            and symbol.size
+            and symbol_function(symbol.name) != function.name
+            and (claim := self._dwarf_claim(symbol.address))
+            and claim.name == function.name
+            for part in function.ranges
+            for symbol in self._symbols_in(*part)
         )
 
     def _symbols_in(self, start: int, end: int) -> list[Symbol]:
