@@ -1,5 +1,6 @@
 """perf2bolt's bugs in reading the binary's code, and in translating the code that BOLT wrote."""
 
+import re
 import signal
 from collections import Counter
 from dataclasses import replace
@@ -10,9 +11,13 @@ from profref.bolt import pipeline
 from profref.bolt.edges import locate, sampled_addresses
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
+from profref.bolt.program.relocations import Pointer, rows
 from profref.bolt.strays import stray_relocations
 from profref.image.elf import Machine
 from profref.model.fdata import Aggregate, Location, Run, Taken
+
+_ADD_ABS_LO12_NC = 277
+_ADR, _ADR_MASK = 0x1000_0000, 0x9F00_0000
 
 
 def _analysis(scene: BoltScene) -> Analysis:
@@ -113,4 +118,34 @@ def text_section_needed(scene: BoltScene) -> Effect | None:
     return Effect(
         "the binary has no section named .text",
         failure=refusal("its text section is not mapped to a valid segment"),
+    )
+
+
+def fragment_without_parent(scene: BoltScene) -> Effect | None:
+    """A name with `.cold` or `.warm` in it must start with the name of another function."""
+    functions = scene.reference.program.functions
+    names = (f.name.partition("/")[0] for f in functions if not f.parents)
+    orphans = [name for name in names if re.search(r"\.(cold|warm)", name)]
+    if not orphans:
+        return None
+    message = f"parent function not found for ({'|'.join(map(re.escape, orphans))})"
+    return Effect(f"{orphans[0]} has no parent", refusal(message))
+
+
+def relaxed_reference_to_zero(scene: BoltScene) -> Effect | None:
+    """For a symbol at 0, the address is read from the `add`, which the linker made an `adr`."""
+    program = scene.reference.program
+    elf, code = program.elf, program.elf.section(".rela.text")
+    if elf.machine is not Machine.AARCH64 or not code or not program.has_relocations:
+        return None
+    misread = [
+        Pointer(place, word >> 10 & 0xFFF)
+        for place, kind, symbol, _ in rows(elf, code, elf.symbols)
+        if kind == _ADD_ABS_LO12_NC and symbol and symbol.address == 0
+        if (word := int.from_bytes(elf.read(place, 4), "little")) & _ADR_MASK == _ADR
+    ]
+    first = next((each for each in misread if program.functions.containing(each.target)), None)
+    return first and Effect(
+        f"the `adr` at {first.place:#x} is taken to point at {first.target:#x}",
+        program=lambda program: program.relocations.in_code.extend(misread),
     )

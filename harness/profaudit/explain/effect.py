@@ -16,7 +16,7 @@ from profref.model.layout import Layout
 from profref.model.trace import Comm, Event, Fork, Mmap, Sample
 
 if TYPE_CHECKING:
-    from profref.bolt.pipeline import Conversion
+    from profref.bolt.pipeline import Conversion, Program
     from profref.image.binary import Image
     from profref.model.counters import CounterProfile
     from profref.model.fdata import Aggregate
@@ -55,6 +55,8 @@ class Effect:
     """Post-processes the prediction's raw profile in its own way."""
 
     # perf2bolt's stages.
+    program: "Callable[[Program], None] | None" = None
+    """Changes a program that was opened for this prediction, before its first use."""
     aggregate: "Callable[[Aggregate], Aggregate] | None" = None
     conversion: "Callable[[Conversion], Conversion] | None" = None
 

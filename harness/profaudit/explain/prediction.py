@@ -54,7 +54,7 @@ def triggered(scene: Scene[Any], entries: Iterable[Entry]) -> list[Suspect]:
 def predict(reference: Reference, effects: Sequence[Effect]) -> Reference:
     """The conversion of a tool with these bugs. ProfrefError if that tool would refuse."""
     prediction = reference
-    if any(e.reading or e.events or e.image for e in effects):
+    if any(e.reading or e.events or e.image or e.program for e in effects):
         prediction = reference.with_dialect(reference.dialect)
     if any(e.reading or e.events for e in effects):
         prediction.events = _Misread(reference, effects)
@@ -103,6 +103,9 @@ def _predict_profgen(prediction: "ProfgenReference", effects: Sequence[Effect]) 
 
 
 def _predict_perf2bolt(prediction: "Perf2boltReference", effects: Sequence[Effect]) -> Reference:
+    for effect in effects:
+        if effect.program:
+            effect.program(prediction.program)
     aggregate = _through(prediction.aggregate, [e.aggregate for e in effects])
     prediction = prediction.altered(aggregate=aggregate)
     conversion = _through(prediction.conversion, [e.conversion for e in effects])
