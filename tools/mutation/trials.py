@@ -76,8 +76,7 @@ class Trials:
     def killer_of(self, mutant: Mutant, *, quick: bool) -> str | None:
         """The first test that fails, or None if the mutant survives."""
         saved = self._results / f"{mutant.name}-{sha256(mutant.content).hexdigest()[:8]}.json"
-        killer: str | None
-        killer, passed = json.loads(saved.read_text()) if saved.exists() else (None, [])
+        killer, passed = _read_result(saved) if saved.exists() else (None, [])
         if killer:
             return killer
         tests = self._reach.tests_for(mutant)
@@ -105,7 +104,13 @@ class Trials:
 
     def _earlier_killers(self, mutant: Mutant) -> set[str]:
         saved = self._copy.parents[1].glob(f"*/results/{mutant.name}-*.json")
-        return {json.loads(path.read_text())[0] for path in saved}
+        return {killer for killer, _ in map(_read_result, saved) if killer}
+
+
+def _read_result(path: Path) -> tuple[str | None, list[str]]:
+    """The test that killed a mutant, or the tests that it has passed so far."""
+    killer, passed = json.loads(path.read_text())
+    return killer, passed
 
 
 def _by_kind(tests: Sequence[str]) -> list[list[str]]:

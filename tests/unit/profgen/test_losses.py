@@ -1,8 +1,11 @@
-"""What the pre-inliner loses under recursion is counted. lit has the profiles themselves."""
+"""What a conversion loses or doubts is counted. lit has the profiles themselves."""
 
 from profref.diagnostics import Diagnostics
+from profref.formats.trace import Trace
 from profref.model.profile import Frame, FunctionProfile, Location, Profile
+from profref.model.trace import BranchRecord, Sample
 from profref.profgen import pipeline
+from profref.profgen.nesting import nest_contexts
 from profref.profgen.options import Options
 from support import INPUTS
 
@@ -23,3 +26,30 @@ def test_lost_counts_and_stranded_contexts_are_tallied():
     pipeline.finish(raw, None, image, options, diagnostics)
     assert diagnostics.account.tallies == {"stranded-contexts": 2, "lost-in-recursion": 107}
     assert diagnostics.warnings[0].text.startswith("3.43%(107/3121) of head and total counts")
+
+
+def test_branches_to_and_from_other_code_are_tallied():
+    """Newest first: a back edge, a call out and its return, a back edge, and a way out alone.
+    The second sample has a call from `walk`, which its stack does not show."""
+    back, outside = (0x2013FA, 0x2013E0), 0x7F00_0000_1000
+    records = back, (outside, 0x2013F5), (0x2013F3, outside), back, (0x2013F3, outside)
+    stack = 0x2013E0, 0x201441, 0x20148D
+    samples = [
+        Sample(tuple(BranchRecord(*record) for record in records), stack=stack, weight=3),
+        Sample((BranchRecord(0x2013F3, 0x201340),), stack=stack, weight=7),
+    ]
+    options, diagnostics = Options(), Diagnostics()
+    image = pipeline.open_image(INPUTS / "profgen" / "calls", options, diagnostics)
+    pipeline.count(Trace.of(samples, diagnostics), image, options, diagnostics)
+    names = "unwound-branches", "paired-external", "unpaired-external", "call-not-on-stack"
+    assert [diagnostics.account.tallies[name] for name in names] == [3 * 5 + 7, 3 * 2, 3 * 1, 7]
+
+
+def test_nesting_loses_nothing_under_a_caller_that_has_no_profile():
+    contexts = {
+        (Frame("main", Location(n)), Frame(caller, Location(1)), Frame("leaf")): FunctionProfile(
+            "leaf", total=10**n
+        )
+        for n, caller in enumerate("abc")
+    }
+    assert nest_contexts(contexts, False) == {(Frame("leaf"),): FunctionProfile("leaf", total=111)}
