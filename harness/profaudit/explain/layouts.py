@@ -1,13 +1,14 @@
 """llvm-profgen's bugs with sound layouts of a binary, in its file and in memory."""
 
 import copy
+import signal
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, pairwise, takewhile
 
 from profaudit.check.profgen import ProfgenReference
-from profaudit.explain.effect import Effect, Events, Scene, refusal
+from profaudit.explain.effect import Effect, Events, Scene, crash, refusal
 from profref.addrspace import mappings
 from profref.image.arch import Instruction
 from profref.image.binary import Image
@@ -102,3 +103,15 @@ class _Listing:
     def _from(self, address: int) -> Iterator[Instruction]:
         start = bisect_left(self._addresses, address)
         return map(self._all.__getitem__, range(start, len(self._all)))
+
+
+def symbol_before_its_section(scene: Scene[ProfgenReference]) -> Effect | None:
+    """Decoding starts at each symbol of a code section, even one far before the section."""
+    image = scene.reference.image
+    sections = {section.number: section for section in image.code.sections}
+    for symbol in image.elf.symbols:
+        section = sections.get(symbol.section)
+        if section and section.address - symbol.address > section.offset:
+            trigger = f"{symbol.name} belongs to {section.name}, but lies far before it"
+            return Effect(trigger, failure=crash(signal.SIGSEGV, signal.SIGBUS))
+    return None

@@ -65,7 +65,7 @@ def choose_recording(dice: Dice, execution: Execution, kind: ToolKind, perf: boo
         (first, second),
         dice.choice([16384, 65536]) if large_pages else _SMALL_PAGE,
         mispredicts=dice.chance(0.4),
-        is_perf_data=is_for_bolt or (perf and dice.chance(0.08)),
+        is_perf_data=is_for_bolt or (perf and dice.chance(0.15 if stacks is Stacks.NONE else 0.02)),
     )
 
 

@@ -6,6 +6,8 @@ from profaudit import api
 from profaudit.check.audit import reference_for
 from profaudit.check.case import Case
 from profaudit.tools import ToolKind
+from profref.bolt import pipeline
+from profref.bolt.options import Options
 from profref.diagnostics import Diagnostics
 from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.formats.perfdata import write_perfdata
@@ -77,3 +79,17 @@ def test_contexts_that_llvm_has_freed(tmp_path, deepest, is_stranded):
     reference = reference_for(case, ToolKind.PROFGEN)
     reference.compute(reference.product)
     assert bool(reference.diagnostics.account.tallies["stranded-contexts"]) is is_stranded
+
+
+def test_a_copy_with_another_symbol_is_entered():
+    binary = INPUTS / "fuzz/specialized"
+    theirs = binary.with_suffix(".llvm22.prof")
+    assert theirs.read_text().count(" twin:1") == 2
+    assert api.check(binary, binary.with_suffix(".perfscript"), profile=theirs).passed
+
+
+def test_the_first_of_two_parents_in_a_file_gets_both_fragments():
+    """As `perf2bolt-22 -v=1` says: marking twin.cold/2 as a fragment of twin/1."""
+    program = pipeline.open_program(INPUTS / "fuzz/twins", Options(), Diagnostics())
+    parents = {f.name: [p.name for p in f.parents] for f in program.functions if f.parents}
+    assert parents == {"twin.cold/1": ["twin/1"], "twin.cold/2": ["twin/1"]}

@@ -159,29 +159,32 @@ def _settle_extent(function: Function, later: Sequence[Symbol], limit: int) -> N
 def _link_fragments(functions: Mapping[int, Function], symbols: Sequence[Named]) -> None:
     """`f.cold`, `f.cold.0` and `f.warm` are fragments of `f`."""
     in_code = [n for n in symbols if n.symbol.address in functions]
+    in_table = {named.number: named.symbol.name for named in in_code}
     by_name = defaultdict(list)
     for named in in_code:
         by_name[named.symbol.name].append(named)
     for named in in_code:
         match = _FRAGMENT.match(named.symbol.name)
         if match and (candidates := by_name.get(match[1])):
-            nearest = min(candidates, key=lambda other: _remoteness(named, other))
+            nearest = min(candidates, key=lambda other: _remoteness(named, other, in_table))
             fragment, parent = functions[named.symbol.address], functions[nearest.symbol.address]
             if parent is not fragment and parent not in fragment.parents:
                 fragment.parents.append(parent)
                 parent.fragments.append(fragment)
 
 
-def _remoteness(fragment: Named, parent: Named) -> tuple[int, int]:
+def _remoteness(fragment: Named, parent: Named, in_table: Mapping[int, str]) -> tuple[int, int]:
     """Of parents with one name, a local fragment has that of its own file, else the global one.
 
-    BOLT lists a local function's fragments just before it.
+    BOLT lists a local function's fragments just before it. Failing that, the file's first is taken.
     """
     is_local = fragment.symbol.binding == STB_LOCAL
     if parent.symbol.binding != STB_LOCAL:
         return 1, 0
     if is_local and parent.file == fragment.file:
-        return 0, (parent.number - fragment.number) % 2**32
+        between = (in_table.get(n, "") for n in range(fragment.number, parent.number))
+        follows = all(name.startswith(f"{parent.symbol.name}.") for name in between)
+        return 0, -1 if follows and parent.number > fragment.number else parent.number
     return 2, 0
 
 

@@ -92,7 +92,7 @@ def _packed_places(elf: ElfFile, table: Section) -> Iterator[int]:
 def _read_dynamic(elf: ElfFile, table: Section, found: Relocations) -> set[int]:
     types = _TYPES[elf.machine]
     places = set()
-    for place, kind, symbol, addend in _rows(elf, table, elf.dynamic_symbols):
+    for place, kind, symbol, addend in rows(elf, table, elf.dynamic_symbols):
         places.add(place)
         if kind == types.relative:
             found.rebased.append(addend)
@@ -108,7 +108,7 @@ def _read_static(
 ) -> None:
     types = _TYPES[elf.machine]
     code = {section.number for section in elf.sections if section.executable}
-    for place, kind, symbol, addend in _rows(elf, table, elf.symbols):
+    for place, kind, symbol, addend in rows(elf, table, elf.symbols):
         if not symbol or symbol.section not in code:
             continue
         if place in loaded and elf.machine is Machine.X86_64:
@@ -123,7 +123,7 @@ def _read_static(
             found.distances.add(place)
 
 
-def _rows(
+def rows(
     elf: ElfFile, table: Section, symbols: list[Symbol]
 ) -> Iterator[tuple[int, int, Symbol | None, int]]:
     data = elf.contents(table)
