@@ -30,6 +30,8 @@ _SUPPORT = {
 """For a feature: what goes into the header, and into the first unit."""
 
 _SIGNATURE = "(u32 x, u32 depth)"
+_RARELY = "round % 64 == 5 && round < 256"
+"""An exception takes thousands of branches, nearly all of them in the unwinder."""
 
 
 @dataclass(frozen=True)
@@ -193,8 +195,7 @@ class _Writer:
             f"  for (u32 round = 0; round < {rounds}; round++) {{",
             "    x = x * 1664525u + 1013904223u;",
             f"    fuel = {dice.randint(3, 12)};",
-            # An exception takes thousands of branches, nearly all of them in the unwinder.
-            f"    escapes = {'round % 64 == 5 && round < 256' if Feature.EXCEPTIONS in self.features else '1'};",
+            f"    escapes = {_RARELY if Feature.EXCEPTIONS in self.features else '1'};",
             *(f"    {call}" for call in calls),
             "  }",
             "  sink = x;",

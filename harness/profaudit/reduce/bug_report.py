@@ -42,6 +42,7 @@ def draft(
         "The expected values are those of profaudit's reference converter.",
         f"Before it was reduced, from {counted(reduction.before.samples, reduction.unit)}: "
         f"{wording.readable(original.summary)}.",
+        *(f"Of that recording: {cause.text}." for cause in original.causes),
         *_truth(original),
     ]
     return "\n\n".join(paragraphs).replace(f"{folder}/", "") + "\n"
@@ -61,7 +62,6 @@ def _known(judgement: Judgement) -> Iterator[str]:
     for finding in judgement.findings:
         report = f" It is already reported: {finding.report}" if finding.report else ""
         yield f"profaudit knows this as `{finding.id}`. {finding.explanation}{report}"
-    yield from (f"Note: {cause.text}." for cause in judgement.causes)
 
 
 def _trace(reduction: Reduction, case: Case) -> Iterator[str]:

@@ -1,12 +1,12 @@
 """What makes two findings the same one. `fuzz` groups by it, and `reduce` preserves it."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from profaudit.check.result import Failure, FailureKind, Judgement, StageResult, Verdict
 from profaudit.compare.comparison import Comparison, Difference
 
-_LIKELY = "likely-bug:"
+_LIKELY, _PROBABLY = "likely-bug:", "probably "
 _COMPLAINT = re.compile(r"(?i)(?:error|assertion|what\(\)|unreachable)\W*(.*)")
 
 
@@ -28,9 +28,11 @@ class Symptom:
     def persists_in(self, judgement: Judgement) -> bool:
         """In a smaller case another difference may be the largest, so look at all of them."""
         other, first = symptom_of(judgement), judgement.first_divergence
-        if other is None or other == self or not (first and first.comparison):
+        if other is None or other.detail.startswith(_PROBABLY) or not (first and first.comparison):
             return other == self
-        return replace(other, detail=self.detail, function=self.function) == self and any(
+        if other.known or (other.verdict, other.stage) != (self.verdict, self.stage):
+            return other == self
+        return any(
             _detail(difference, first.comparison) == self.detail
             for function in first.comparison.functions
             if function.function == self.function
@@ -47,7 +49,7 @@ def symptom_of(judgement: Judgement) -> Symptom | None:
         return Symptom(judgement.verdict, tuple(sorted(each.id for each in judgement.findings)))
     for cause in judgement.causes:
         if cause.code.startswith(_LIKELY):  # Its output is arbitrary, so details mean nothing.
-            detail = f"probably {cause.code.removeprefix(_LIKELY)}"
+            detail = f"{_PROBABLY}{cause.code.removeprefix(_LIKELY)}"
             return Symptom(judgement.verdict, (), first.stage.value, detail)
     return _unexplained(judgement.verdict, first)
 
