@@ -9,7 +9,7 @@ from profaudit.compare.counters import counters_table
 from profaudit.compare.sample_profile import Rename, profile_table, property_entry
 from profaudit.compare.table import Table
 from profref.diagnostics import Diagnostics, Notice
-from profref.formats.binary_profile_layout import ProfileFormat
+from profref.formats.binary_profile_layout import Flaw, ProfileFormat
 from profref.formats.detect import FileKind, detect, wrong_kind
 from profref.model.counters import CounterProfile
 from profref.model.fdata import BlockProfile, Fdata, Statistics
@@ -19,12 +19,16 @@ SAMPLE_PROFILES = frozenset({FileKind.TEXT_PROFILE, FileKind.BINARY_PROFILE})
 BOLT_PROFILES = frozenset({FileKind.FDATA, FileKind.YAML})
 PROFILES = SAMPLE_PROFILES | BOLT_PROFILES | {FileKind.COUNTERS}
 
-_FAULTS = {
-    # The compiler takes its hot and cold thresholds from the summary, not from the counts.
-    "wrong-summary": "a summary that does not fit the counts",
+_FAULTS: dict[str, str] = {
+    Flaw.WRONG_SUMMARY: "a summary that does not fit the counts",
+    Flaw.PARTIAL: "marked as partial",
+    Flaw.NO_INDEX: "no index of functions",
+    Flaw.REPEATED_FUNCTION: "a function stored twice",
+    Flaw.UNMARKED_SUFFIXES: "unique names that are not marked as such",
+    Flaw.NOT_FLAT: "inlinees in a section marked as flat",
     "wrong-percentage": "a percentage that does not fit the numbers",
 }
-"""By notice: how an output can contradict itself. The right one never does."""
+"""By notice: how an output can be wrong though its counts are right."""
 
 Value = Profile | CounterProfile | Fdata | BlockProfile | Statistics
 

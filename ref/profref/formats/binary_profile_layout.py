@@ -42,6 +42,9 @@ class Section(IntEnum):
 COMPRESSED = 1
 """A flag of any section: it holds its full size, its packed size, and a zlib stream."""
 
+FLAT = 2
+"""A flag of a section of functions: none has inlinees, so ThinLTO's link step skips it."""
+
 OWN_FLAGS_SHIFT = 32
 """The flags below, whose meaning depends on the section, are in the high half."""
 
@@ -68,6 +71,17 @@ class IndexFlag(IntFlag):
 class MetadataFlag(IntFlag):
     CHECKSUMS = 1
     ATTRIBUTES = 2
+
+
+class Flaw(StrEnum):
+    """Why clang would not use a file's counts as they stand. Each is a warning's code."""
+
+    WRONG_SUMMARY = "wrong-summary"
+    PARTIAL = "partial-profile"
+    NO_INDEX = "no-index"
+    REPEATED_FUNCTION = "repeated-function"
+    UNMARKED_SUFFIXES = "unmarked-suffixes"
+    NOT_FLAT = "not-flat"
 
 
 def uleb(*numbers: int) -> bytes:

@@ -8,8 +8,10 @@ from typing import NamedTuple, TypeVar
 from profref.diagnostics import Diagnostics, UnsupportedError
 from profref.formats.binary_profile_layout import (
     COMPRESSED,
+    FLAT,
     OWN_FLAGS_SHIFT,
     VERSION,
+    Flaw,
     MetadataFlag,
     NamesFlag,
     ProfileFormat,
@@ -38,6 +40,16 @@ from profref.model.summary import Cutoff, Summary, summarize, summarize_profile
 T = TypeVar("T")
 _WHAT = "binary profile"
 _KNOWN_SUMMARY_FLAGS = int(sum(SummaryFlag))
+_EFFECTS = {
+    Flaw.WRONG_SUMMARY: "the stored summary, from which clang takes its hot and cold thresholds, "
+    "does not match the counts",
+    Flaw.PARTIAL: "it is marked as partial, so clang does not take code without samples as cold",
+    Flaw.NO_INDEX: "no index comes before its functions, so clang loads none of them",
+    Flaw.REPEATED_FUNCTION: "a function is stored twice, and clang loads only one of the two",
+    Flaw.UNMARKED_SUFFIXES: "it is not marked as having `.__uniq.` names, so clang cuts that "
+    "suffix and does not find those functions",
+    Flaw.NOT_FLAT: "functions with inlinees are marked as flat, so ThinLTO's link step skips them",
+}
 
 
 class _Header(NamedTuple):
@@ -57,6 +69,8 @@ def parse_binary_profile(
     except MalformedError as error:
         raise reader.cursor.error(str(error)) from None
     profile, stored = reader.profile, reader.summary
+    for flaw in sorted(reader.flaws):
+        diagnostics.warn(flaw, f"{path}: {_EFFECTS[flaw]}")
     actual = summarize_profile(profile)
     if stored == actual or stored == summarize(profile.functions.values()):
         return profile
@@ -65,11 +79,7 @@ def parse_binary_profile(
         # Only a caller that knows the flags of the run can tell whether there were duplicates.
         diagnostics.account.tallies["short-summary"] = 1
     else:
-        diagnostics.warn(
-            "wrong-summary",
-            f"{path}: the stored summary, from which clang takes its hot and cold thresholds, "
-            "does not match the counts",
-        )
+        diagnostics.warn(Flaw.WRONG_SUMMARY, f"{path}: {_EFFECTS[Flaw.WRONG_SUMMARY]}")
     return profile
 
 
@@ -88,6 +98,7 @@ class _Reader:
         self.profile = Profile()
         self.summary: Summary | None = None
         self.has_attributes = False
+        self.flaws: set[Flaw] = set()
         self.cursor = Cursor(data, path, _WHAT)
         self._data = data
         self._path = path
@@ -155,12 +166,15 @@ class _Reader:
                 self._read_summary(flags)
             case Section.NAMES:
                 self._read_names(flags)
+                is_marked = flags & NamesFlag.UNIQUE_SUFFIXES
+                if not is_marked and any(".__uniq." in name for name in self._names):
+                    self.flaws.add(Flaw.UNMARKED_SUFFIXES)
             case Section.CONTEXTS:
                 self._contexts = [self._read_context() for _ in self._items()]
             case Section.INDEX:
                 self._read_index()
             case Section.FUNCTIONS:
-                self._read_functions()
+                self._read_functions(marked_flat=bool(header.flags & FLAT))
             case Section.SYMBOLS:
                 self._read_symbols()
             case Section.METADATA:
@@ -188,6 +202,8 @@ class _Reader:
                 f"counts (summary flags {flags:#x})",
                 remedy="make the profile from branch samples alone",
             )
+        if flags & SummaryFlag.PARTIAL:
+            self.flaws.add(Flaw.PARTIAL)
         self.profile.context_sensitive = bool(flags & SummaryFlag.CONTEXT_SENSITIVE)
         self.profile.flow_sensitive = bool(flags & SummaryFlag.FLOW_SENSITIVE)
         self.profile.preinlined = bool(flags & SummaryFlag.PREINLINED)
@@ -213,13 +229,20 @@ class _Reader:
     def _read_index(self) -> None:
         self._index = {self._key(): self._number() for _ in self._items()}
 
-    def _read_functions(self) -> None:
+    def _read_functions(self, *, marked_flat: bool) -> None:
         """LLVM's tools read straight through, but clang goes by the index: they must agree."""
         start = self.cursor.position
         offsets = {}
         while not self.cursor.at_end:
             offset = self.cursor.position - start
+            known = len(self.profile.functions)
             offsets[self._read_function()] = offset
+            if len(self.profile.functions) == known:
+                self.flaws.add(Flaw.REPEATED_FUNCTION)
+        if marked_flat and any(self.profile.functions[key].inlinees for key in offsets):
+            self.flaws.add(Flaw.NOT_FLAT)
+        if self._index is None and offsets:
+            self.flaws.add(Flaw.NO_INDEX)
         if self._index is not None and self._index != offsets:
             raise MalformedError("the functions are not where the profile's index says they are")
         self._index = None

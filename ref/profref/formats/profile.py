@@ -47,9 +47,9 @@ def read_profile(path: Path, diagnostics: Diagnostics) -> Profile:
 def read_profile_and_format(path: Path, diagnostics: Diagnostics) -> tuple[Profile, ProfileFormat]:
     """An empty file is an empty text profile.
 
-    Warns `wrong-summary` if a binary profile's summary is not that of its counts, and
-    `no-final-newline` if a text one may have been cut. Tallies `short-summary` instead if the
-    summary may only have skipped inlinees whose marks as duplicates the file does not keep.
+    Warns of each `Flaw` of a binary profile, and `no-final-newline` if a text one may have been
+    cut. Tallies `short-summary` in place of `wrong-summary` if the summary may only have skipped
+    inlinees whose marks as duplicates the file does not keep.
     """
     with open_source(path) as source:
         if kind := binary_format(source.head):
