@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from profaudit.check import known
 from profaudit.check.case import Settings
-from profaudit.check.reference import Outcome, Reference, Run
+from profaudit.check.reference import BY_PRODUCTS, Outcome, Reference, Run
 from profaudit.check.result import FailureKind, Judgement, Stage, StageResult, State, Verdict
 from profaudit.check.runner import unknown_flag
 from profaudit.compare.comparison import Comparison
@@ -14,6 +14,7 @@ _PRODUCTS = {
     Stage.COUNTERS: "the counters",
     Stage.RAW: "the raw profile",
     Stage.FINAL: "the profile",
+    Stage.YAML: "the YAML",
     Stage.STATISTICS: "the statistics line",
     Stage.TRUTH: "the comparison with ground truth",
 }
@@ -67,7 +68,11 @@ def _judge_stage(reference: Reference, stage: Stage, run: Run, *, strict: bool) 
         return replace(result, reason=f"the tool has no --{flag}")
     if run.failure:
         # The earlier stages take flags of our choosing, which a wrapper need not cope with.
-        if strict or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH):
+        if (
+            strict
+            or stage in BY_PRODUCTS
+            or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH)
+        ):
             return replace(result, state=State.FAILED, failure=run.failure)
         return replace(result, reason=f"with this stage's flags the tool {run.failure.text}")
     if run.output is None:
@@ -97,7 +102,7 @@ def _obstacle(reference: Reference, judgement: Judgement, settings: Settings) ->
     for each in judgement.stages:
         if each.stage is reference.product and each.state is State.EMPTY:
             return "nothing to compare: the profile is empty, and so is the reference's"
-        if each.stage in (reference.product, Stage.STATISTICS) and each.state is State.NOT_JUDGED:
+        if each.stage in (reference.product, *BY_PRODUCTS) and each.state is State.NOT_JUDGED:
             verified = f" (verified: {' and '.join(agreed)})" if agreed else ""
             return f"cannot judge {_PRODUCTS[each.stage]}: {each.reason}{verified}"
     return ""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, combinations, islice
 
 from profaudit.check.doubt import examine
-from profaudit.check.reference import Outcome, Reference
+from profaudit.check.reference import BY_PRODUCTS, Outcome, Reference
 from profaudit.check.result import Cause, Failure, FailureKind, Finding
 from profaudit.explain.effect import Effect
 from profaudit.explain.prediction import Suspect, predict, scene_of, suspects
@@ -86,6 +86,7 @@ def _failures(reference: Reference, outcome: Outcome) -> list[Failure]:
         for stage, run in outcome.runs.items()
         if run.failure
         and (
-            stage is reference.product or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH)
+            stage in (reference.product, *BY_PRODUCTS)
+            or run.failure.kind in (FailureKind.HANG, FailureKind.CRASH)
         )
     ]

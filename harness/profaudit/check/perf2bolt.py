@@ -38,9 +38,6 @@ class Perf2boltReference(Reference):
         options = parse_options(case.flags, dialect)
         require_same_file("--binary", options.binary, case.binary)
         require_same_file("--trace", options.perfdata, case.trace)
-        if options.save_profile:
-            text = "the YAML that -w writes was not checked; give it as --profile"
-            self.diagnostics.warn("yaml-not-checked", text)
         preaggregated = options.preaggregated or detect(case.trace) is FileKind.PREAGGREGATED
         self.case = replace(case, salvage=case.salvage or options.salvage)
         self.options = replace(options, preaggregated=preaggregated, salvage=self.case.salvage)
@@ -73,7 +70,11 @@ class Perf2boltReference(Reference):
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        return (Stage.FINAL, Stage.STATISTICS) if self.dialect.prints_statistics else (Stage.FINAL,)
+        return (
+            Stage.FINAL,
+            *([Stage.YAML] if self.options.save_profile else []),
+            *([Stage.STATISTICS] if self.dialect.prints_statistics else []),
+        )
 
     def why_not_judged(self, stage: Stage) -> str:
         old = self.llvm_version < OLDEST
@@ -83,6 +84,8 @@ class Perf2boltReference(Reference):
         if stage is Stage.STATISTICS:
             assert self.conversion.statistics
             return self.conversion.statistics
+        if stage is Stage.YAML:
+            return pipeline.block_profile(self.aggregate, self.program, self.options)
         return self.conversion.fdata
 
     def output(self, stage: Stage, like: Output | None = None) -> Output:
@@ -123,10 +126,13 @@ class Perf2boltReference(Reference):
             str(self.case.binary),
             *(["--pa"] if self.options.preaggregated else []),
             *("-p", str(trace), "-o", str(out)),
-            *(["-w", f"{out}.yaml"] if self.options.save_profile else []),
+            *(word for file in self.other_files(out).values() for word in ("-w", str(file))),
             *(flag for flag in flags if Path(flag) != self.options.binary),
             *(["--salvage"] if self.case.salvage and tool.is_reference else []),
         ]
+
+    def other_files(self, out: Path) -> dict[Stage, Path]:
+        return {Stage.YAML: Path(f"{out}.yaml")} if self.options.save_profile else {}
 
     def runs_in_log(self, log: str) -> dict[Stage, Run]:
         if Stage.STATISTICS not in self.stages:
@@ -139,7 +145,11 @@ class Perf2boltReference(Reference):
         return {Stage.STATISTICS: Run(Output(statistics, notices=notices))}
 
     def read_output(self, stage: Stage, path: Path) -> Output:
-        return read_output(path, BOLT_PROFILES, "fdata or YAML")
+        if stage is not Stage.YAML:
+            return read_output(path, BOLT_PROFILES, "fdata or YAML")
+        output = read_output(path, frozenset({FileKind.YAML}), "YAML")
+        self.output(stage, output)  # YAML that is beyond us must not cost the fdata its verdict.
+        return output
 
     def write_plain_input(self, folder: Path) -> Path:
         from profaudit.convert import without_deleted_marks

@@ -23,6 +23,9 @@ from profref.model.trace import Event
 
 HOTTEST = 12
 
+BY_PRODUCTS = frozenset({Stage.YAML, Stage.STATISTICS})
+"""They come of the run that makes the product, and a pass needs them as much."""
+
 
 @dataclass(frozen=True, slots=True)
 class Run:
@@ -149,7 +152,7 @@ class Reference(ABC):
     @property
     def tool_stages(self) -> tuple[Stage, ...]:
         """Those that each take a run of the tool."""
-        return tuple(stage for stage in self.stages if stage is not Stage.STATISTICS)
+        return tuple(stage for stage in self.stages if stage not in BY_PRODUCTS)
 
     @abstractmethod
     def why_not_judged(self, stage: Stage) -> str:
@@ -184,6 +187,10 @@ class Reference(ABC):
     @abstractmethod
     def tool_arguments(self, tool: Tool, stage: Stage, trace: Path, out: Path) -> list[str]:
         """Make `tool` convert `trace` up to `stage`."""
+
+    def other_files(self, out: Path) -> dict[Stage, Path]:
+        """What else a tool writes when it is asked for `out`."""
+        return {}
 
     def runs_in_log(self, log: str) -> dict[Stage, Run]:
         """The stages that a tool prints rather than writes."""

@@ -27,6 +27,8 @@ class Stage(StrEnum):
     COUNTERS = "counters"
     RAW = "raw"
     FINAL = "final"
+    YAML = "yaml"
+    """What perf2bolt's `-w` writes beside the final profile."""
     STATISTICS = "statistics"
     TRUTH = "truth"
 

@@ -53,10 +53,12 @@ def run_stage(
             environment={"TMPDIR": name},  # So that a tool that we stop leaves no files.
         )
         run = _read_run(reference, stage, execution, out)
+        files = reference.other_files(out) if run.output else {}
+        others = {each: _read_run(reference, each, execution, file) for each, file in files.items()}
     if run.failure and kind is FileKind.PERF_DATA:
         run = _excuse(run, execution)
     command = stage_command(tool, reference, stage, Path(f"{stage}.out"))
-    runs = {stage: run} | (reference.runs_in_log(execution.output) if run.output else {})
+    runs = {stage: run} | others | (reference.runs_in_log(execution.output) if run.output else {})
     return {stage: replace(run, command=command) for stage, run in runs.items()}
 
 
@@ -109,7 +111,8 @@ def _read_run(reference: Reference, stage: Stage, execution: Execution, out: Pat
     if not execution.succeeded:
         return Run(failure=failure_of(execution))
     if not out.is_file():
-        kind, text = FailureKind.NO_OUTPUT, "exited with status 0, but wrote no output"
+        what = "YAML" if stage is Stage.YAML else "output"
+        kind, text = FailureKind.NO_OUTPUT, f"exited with status 0, but wrote no {what}"
         return Run(failure=Failure(kind, text, log=_log(execution)))
     try:
         return Run(reference.read_output(stage, out))

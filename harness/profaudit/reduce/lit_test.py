@@ -12,7 +12,7 @@ from string import Template
 
 from profaudit.check.audit import reference_for
 from profaudit.check.case import Case, Settings
-from profaudit.check.reference import Reference
+from profaudit.check.reference import BY_PRODUCTS, Reference
 from profaudit.check.result import Judgement, Stage
 from profaudit.check.runner import needs_perf_data
 from profaudit.reduce.problem import Candidate
@@ -101,7 +101,7 @@ def _plain_commands(
     case, first = reference.case, judgement.first_divergence
     assert first
     is_tied = any(note.code == "hash-order" for note in judgement.notes)
-    if first.stage is Stage.STATISTICS or judgement.unverified or is_tied or case.salvage:
+    if first.stage in BY_PRODUCTS or judgement.unverified or is_tied or case.salvage:
         return None
     expected = folder / INPUTS / "expected"
     if not _write_expected(reference, tool, first.stage, settings, expected):

@@ -39,7 +39,8 @@ def _run(arguments: Sequence[str]) -> int:
         raise UnsupportedError(
             f"{'--profile-format=yaml' if options.yaml else '-w'}: profref does not write YAML, "
             "whose hashes depend on LLVM's names for opcodes",
-            remedy="write fdata; `profaudit check` verifies the counts of perf2bolt's YAML",
+            remedy="leave the flag out, and -o gets fdata; "
+            "`profaudit check` verifies the counts of perf2bolt's YAML",
         )
     refuse_overwriting(options.output, options.binary, options.perfdata, options.kallsyms)
 

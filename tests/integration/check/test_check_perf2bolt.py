@@ -7,7 +7,7 @@ import pytest
 
 from profaudit import api
 from profaudit.api import UsageError, Verdict
-from profaudit.check.result import FailureKind, Stage
+from profaudit.check.result import FailureKind, Stage, State
 from profaudit.tools import identify
 from profref.bolt import pipeline
 from support import require, run
@@ -78,6 +78,28 @@ def test_yaml_counts(tmp_path, case):
     assert api.check(*case, profile=right)
     assert api.check(*case, profile=wrong).exit_status == 1
     assert api.diff(right, right) and api.diff(right, wrong).comparison.differing == 1
+
+
+@pytest.mark.parametrize(
+    ("after", "status"),
+    [
+        ("", 0),
+        ('sed -i "s/cnt: /&1/" "$out.yaml"', 1),
+        (': > "$out.yaml"', 1),
+        ('rm "$out.yaml"', 1),
+    ],
+)
+def test_the_yaml_beside_the_fdata(tmp_path, case, after, status):
+    result = api.check(*case, tool=wrapper(tmp_path, llvm(22).path, after), flags=["-w", "y"])
+    final, yaml, _ = result.deciding.stages
+    assert (final.state, yaml.stage) == (State.AGREE, Stage.YAML)
+    assert result.exit_status == status
+
+
+def test_yaml_that_cannot_be_verified_leaves_the_fdata_judged(case):
+    result = api.check(*case, tool=llvm(22), flags=["-w", "y", "--profile-use-dfs"])
+    assert [s.state for s in result.deciding.stages] == [State.AGREE, State.NOT_JUDGED, State.AGREE]
+    assert result.exit_status == 3
 
 
 def test_output_files_in_flags_are_left_alone(tmp_path, case):
