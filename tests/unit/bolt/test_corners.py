@@ -3,7 +3,9 @@
 from types import SimpleNamespace
 
 from profref.bolt import blocks, pipeline
+from profref.bolt.counting import count_branches
 from profref.bolt.imputation import impute_runs
+from profref.bolt.neighbours import START, Neighbours
 from profref.bolt.options import Options
 from profref.bolt.program import jumps
 from profref.bolt.program.binary import Program
@@ -14,6 +16,8 @@ from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.image.arch import Instruction, Kind
 from profref.image.elf import Elf
 from profref.model.fdata import Aggregate, Run, Taken
+from profref.model.layout import Layout, Segment
+from profref.model.trace import BranchRecord, Sample
 from support.bolt import FIXTURES, convert, with_addresses
 
 
@@ -66,3 +70,27 @@ def test_a_long_stretch_of_plain_code_can_run():
     program.elf = SimpleNamespace(read=lambda _, size: b"\x90" * size)
     assert can_run(program, 0x1000, 0x2000)
     assert not can_run(program, 0x1000, 0x1000 + 2**30)
+
+
+def counted(*records, bias=0, **options):
+    layout = Layout(("prog",), (Segment(0x1000, 0, 0x100, 0x100, True),), relocatable=False)
+    sample = Sample(tuple(BranchRecord(*record) for record in records))
+    return count_branches([(sample, bias)], layout, Diagnostics(), **options).aggregate.runs
+
+
+def test_an_offset_may_carry_an_address_past_the_top():
+    assert counted((2**64 - 8, 2**64 - 4), bias=-0x1010) == {Run(0x1008, 0x100C): Taken(1)}
+
+
+def test_sources_in_libraries_are_told_apart_only_on_request():
+    records = (0x7F00, 0x1000), (0x1008, 0x1004)
+    inside = {Run(0x1008, 0x1004, 0): Taken(1)}
+    assert counted(*records) == {Run(0, 0x1000): Taken(1), **inside}
+    assert counted(*records, keep_outside_sources=True) == {Run(0x7F00, 0x1000): Taken(1), **inside}
+
+
+def test_no_number_is_followed_by_the_start_of_the_next_sequence():
+    neighbours = Neighbours()
+    for sequence in (1, 2), (2,):
+        neighbours.add(sequence, 1)
+    assert neighbours.counts() == {(START, 1): 1, (1, 2): 1, (START, 2): 1}
