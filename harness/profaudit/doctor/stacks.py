@@ -1,7 +1,7 @@
 """Call stacks that missing frame pointers have broken.
 
 A sample's branch records show its latest calls that have not returned. Its stack must begin with
-their return addresses.
+their return addresses. Where it does not, the last function that it has right is to blame.
 """
 
 from collections import Counter
@@ -11,6 +11,7 @@ from enum import Enum, auto
 from profaudit.doctor import symptom
 from profaudit.doctor.code import Code
 from profaudit.doctor.examination import Examination
+from profaudit.doctor.symbols import is_linked_in
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
 from profaudit.report.wording import percent
 from profref.image.arch import Kind
@@ -24,6 +25,8 @@ class _Stack(Enum):
     LACKS_CALLER = auto()
     """The innermost function has no frame, so its caller is missing. The rest is right."""
     BROKEN = auto()
+    LINKED_IN = auto()
+    """It breaks in a static library, such as libc, which the user's flags do not reach."""
 
 
 def stack_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
@@ -39,6 +42,14 @@ def stack_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
             and (verdict := _judge(sample, bias, exam.code, image))
         ):
             verdicts[verdict] += sample.weight
+    if linked_in := verdicts.pop(_Stack.LINKED_IN, 0):
+        yield Symptom(
+            Gravity.NOTE,
+            "frameless-libraries",
+            f"{percent(linked_in / (linked_in + verdicts.total()))} of the call stacks that can be "
+            "checked break in linked-in code with no debug info",
+            "if that code is yours, build it with -fno-omit-frame-pointer",
+        )
     if broken := verdicts[_Stack.BROKEN] / (verdicts.total() or 1):
         yield Symptom(
             problem_if(broken > symptom.BROKEN_STACKS),
@@ -63,9 +74,21 @@ def _judge(sample: Sample, bias: int, code: Code, image: Image) -> _Stack | None
     leaf, *callers = (address - bias for address in sample.stack)
     if not image.code.at(leaf) or in_prologue_or_epilogue(leaf, image):
         return None
-    if any(code.holds(a) and call_before(a, image) is None for a in callers):
-        return _Stack.BROKEN
     expected = _open_calls(sample, bias, code)
+    verdict = _compare(leaf, callers, expected, code, image)
+    if verdict is _Stack.SOUND:
+        # A library's sound stacks say nothing of how the rest was built.
+        return None if is_linked_in(leaf, image) else verdict
+    if verdict and is_linked_in(_last_sound(leaf, callers, expected, code, image), image):
+        return _Stack.LINKED_IN
+    return verdict
+
+
+def _compare(
+    leaf: int, callers: list[int], expected: list[int], code: Code, image: Image
+) -> _Stack | None:
+    if any(_follows_no_call(address, code, image) for address in callers):
+        return _Stack.BROKEN
     if not expected:
         return None if callers or _starts_program(leaf, image) else _Stack.BROKEN
     if callers[: len(expected)] == expected:
@@ -75,6 +98,23 @@ def _judge(sample: Sample, bias: int, code: Code, image: Image) -> _Stack | None
             _Stack.LACKS_CALLER if callers[: len(expected) - 1] == expected[1:] else _Stack.BROKEN
         )
     return None if callers or _starts_program(expected[0], image) else _Stack.BROKEN
+
+
+def _last_sound(
+    leaf: int, callers: list[int], expected: list[int], code: Code, image: Image
+) -> int:
+    """The address in the function whose frame should have led to the next one."""
+    last = leaf
+    for depth, address in enumerate(callers):
+        contradicts = depth < len(expected) and address != expected[depth]
+        if contradicts or _follows_no_call(address, code, image):
+            break
+        last = address
+    return last
+
+
+def _follows_no_call(address: int, code: Code, image: Image) -> bool:
+    return code.holds(address) and call_before(address, image) is None
 
 
 def _open_calls(sample: Sample, bias: int, code: Code) -> list[int]:

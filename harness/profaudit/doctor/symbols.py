@@ -23,15 +23,15 @@ def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
         yield Symptom(gravity, "no-debug-info", text, remedy)
     if text := exam.reference.warning("caller-without-debug-info"):
         remedy = "build all linked-in code with -g, or pass --ignore-stack-samples"
-        yield Symptom(Gravity.LOSS, "caller-without-debug-info", text, remedy)
+        fact = text.partition(". ")[0]  # The rest is the same remedy.
+        yield Symptom(Gravity.LOSS, "caller-without-debug-info", fact, remedy)
 
     missing, unprobed, bare = (defaultdict[str, float](float) for _ in range(3))
     names = _SymbolNames(image)
     for address, share in exam.heat.items():
         if not image.code.at(address):  # The PLT, which no profile has.
             continue
-        part = image.functions.range_at(address)
-        if image.probes and part and image.probes.in_range(part.start, part.end - 1):
+        if _has_probes(address, image):
             continue
         if file := image.missing_dwo_at(address):
             missing[file] += share
@@ -55,6 +55,20 @@ def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
             f"{_share(bare)} are in linked-in code with {lack}: {_listed(bare)}",
             "if that code is yours, build it with the same flags as the rest",
         )
+
+
+def is_linked_in(address: int, image: Image) -> bool:
+    """Whether this is code with neither debug info nor probes, in a binary that has some."""
+    if not (image.has_dwarf or image.probes) or not image.code.at(address):
+        return False
+    return not (
+        _has_probes(address, image) or image.missing_dwo_at(address) or image.frames_at(address)
+    )
+
+
+def _has_probes(address: int, image: Image) -> bool:
+    part = image.functions.range_at(address)
+    return bool(image.probes and part and image.probes.in_range(part.start, part.end - 1))
 
 
 def _missing_dwo(exam: Examination, missing: Mapping[str, float]) -> Iterator[Symptom]:

@@ -297,6 +297,20 @@ def test_stacks_are_judged_by_the_calls_in_the_branch_records(doctor, change, gr
     assert result.passed == (gravity is notes)
 
 
+@pytest.mark.parametrize(
+    ("binary", "is_the_users"),
+    [("units", True), ("lost-dwo", True), ("bare-unit", False)],
+)
+def test_stacks_that_break_in_a_static_library_are_a_note(doctor, binary, is_the_users):
+    """The three have the same code. Only in the last does `spin` look like a part of libc."""
+    cut = [s._replace(stack=(s.branches[0].target,)) for s in units_samples(in_spin=True)]
+    (spin,) = Elf(INPUTS / "causes/units").symbol_table.named("spin")
+    cut = [sample for sample in cut if 0 <= sample.stack[0] - spin.address < spin.size]
+    result = doctor(cut, INPUTS / "causes" / binary)
+    assert ("broken-stacks" in problems(result)) == is_the_users
+    assert ("frameless-libraries" in notes(result)) != is_the_users
+
+
 def with_repeat(sample):
     return sample._replace(branches=(sample.branches[0], *sample.branches))
 
