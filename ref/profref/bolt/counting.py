@@ -65,7 +65,9 @@ class _Branches:
         self.numbers: dict[_Branch, int] = {}
         self.touching_binary: set[int] = set()
         self._any_interrupt = False
-        self._at_bias = Memo(lambda bias: BulkMemo(partial(self._number, bias)), _MOST_BIASES)
+        self._at_bias: Memo[int, BulkMemo[BranchRecord, int]] = Memo(
+            lambda bias: BulkMemo(partial(self._number, bias)), _MOST_BIASES
+        )
 
     def without_interrupts(
         self, records: tuple[BranchRecord, ...], bias: int

@@ -11,7 +11,7 @@ from pathlib import Path
 from profref.addrspace import PlacedSample
 from profref.bolt import offsets
 from profref.bolt.blocks import count_by_block
-from profref.bolt.counting import count_branches, count_hits
+from profref.bolt.counting import Counted, count_branches, count_hits
 from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
 from profref.bolt.imputation import impute_runs
 from profref.bolt.loads import name_loads
@@ -20,10 +20,12 @@ from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
 from profref.bolt.repeats import warn_of_repeats
+from profref.bolt.shares import count_in_shares
 from profref.bolt.statistics import count_functions
 from profref.bolt.strays import warn_of_strays
 from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
 from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
+from profref.formats.source import is_stream
 from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf, Machine
 from profref.model.fdata import (
@@ -95,8 +97,7 @@ def read_input(
     path: Path, program: Program, options: Options, diagnostics: Diagnostics
 ) -> Aggregate:
     if not options.preaggregated:
-        trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
-        return count(trace, program, options, diagnostics)
+        return _read_trace(path, program, options, diagnostics)
     kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
     aggregate = read_preaggregated(path, kinds, diagnostics)
     if not (aggregate.runs or aggregate.hits):
@@ -107,6 +108,26 @@ def read_input(
     diagnostics.account.used += total
     bias = offsets.given_bias(program, options, diagnostics)
     return offsets.shifted(aggregate, bias) if bias else aggregate
+
+
+def _read_trace(
+    path: Path, program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    def count_share(share: Trace, report: Diagnostics) -> Counted:
+        return _count_branches(place(share, program, options, report), program, options, report)
+
+    if _may_share(program, options) and (
+        counted := count_in_shares(path, count_share, diagnostics)
+    ):
+        return _aggregate(counted, program, options, diagnostics)
+    trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
+    return count(trace, program, options, diagnostics)
+
+
+def _may_share(program: Program, options: Options) -> bool:
+    """A limit and the Skylake workaround depend on the samples before. A pipe reads only once."""
+    in_order = options.max_samples is not None or _distrusts_skylake(program, options)
+    return not (options.basic or in_order or (options.kallsyms and is_stream(options.kallsyms)))
 
 
 def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnostics) -> Aggregate:
@@ -131,16 +152,31 @@ def count_placed(
         return count_hits(placed, program.layout, diagnostics).aggregate
     if options.max_samples is not None:
         placed = offsets.limit(placed, options.max_samples, diagnostics)
-    is_x86 = program.elf.machine is Machine.X86_64
-    may_be_skylake = is_x86 or not options.dialect.skylake_only_on_x86
-    counted = count_branches(
+    counted = _count_branches(placed, program, options, diagnostics)
+    return _aggregate(counted, program, options, diagnostics)
+
+
+def _count_branches(
+    placed: Iterator[PlacedSample], program: Program, options: Options, diagnostics: Diagnostics
+) -> Counted:
+    return count_branches(
         placed,
         program.layout,
         diagnostics,
         keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
-        distrust_skylake=program.bat is not None and may_be_skylake,
+        distrust_skylake=_distrusts_skylake(program, options),
         keep_outside_sources=options.impute_trace_fall_through,
     )
+
+
+def _distrusts_skylake(program: Program, options: Options) -> bool:
+    is_x86 = program.elf.machine is Machine.X86_64
+    return program.bat is not None and (is_x86 or not options.dialect.skylake_only_on_x86)
+
+
+def _aggregate(
+    counted: Counted, program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
     warn_of_repeats(counted.repeats, program, diagnostics)
     return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})
 

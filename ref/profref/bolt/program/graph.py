@@ -4,14 +4,16 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from profref.image.arch import Instruction, Kind
 
 _ENDS_BLOCK = (Kind.RETURN, Kind.JUMP, Kind.CONDITIONAL, Kind.INDIRECT_JUMP)
+_GOES_ON = (Kind.PLAIN, Kind.CALL, Kind.CONDITIONAL)
+_DIRECT_JUMPS = (Kind.JUMP, Kind.CONDITIONAL)
 
 
-@dataclass(frozen=True, slots=True)
-class Block:
+class Block(NamedTuple):
     instructions: Sequence[Instruction]
     end: int
     """The next block's start, or the function's end."""
@@ -90,10 +92,9 @@ def _is_tail_jump(instruction: Instruction, outline: Outline) -> bool:
 def _block(instructions: Sequence[Instruction], following: int | None, outline: Outline) -> Block:
     last = instructions[-1]
     successors = [t for i in instructions[-2:] for t in outline.targets.get(i.address, ())]
-    goes_on = last.kind in (Kind.PLAIN, Kind.CALL, Kind.CONDITIONAL)
-    if following is not None and goes_on and last.address not in outline.traps:
+    if following is not None and last.kind in _GOES_ON and last.address not in outline.traps:
         successors.append(following)
-    leaves = last.kind in (Kind.JUMP, Kind.CONDITIONAL) and last.address not in outline.targets
+    leaves = last.kind in _DIRECT_JUMPS and last.address not in outline.targets
     return Block(
         instructions,
         outline.end if following is None else following,

@@ -66,6 +66,7 @@ class EventType:
         self.fields = fields
         self.branch_type = branch_type
         self.id_all = id_all
+        self.has_counters = Field.READ in fields
         self._read_format = read_format
         self._register_masks = register_masks
 
@@ -121,6 +122,10 @@ class EventType:
             raise struct.error
         sample = _new(Sample, (branches, stack, ip, pid, 1, data_address, self.name, place))
         return sample, time or 0, counters
+
+    def time_of(self, body: bytes) -> int:
+        """A sample's time alone."""
+        return self._wanted((*self._leading.unpack_from(body), None))[2] or 0
 
     def _extra_size(self, field: Field, first_word: int) -> int:
         if field in self._register_masks:

@@ -22,13 +22,17 @@ class TimeOrder:
     def __init__(self) -> None:
         self.ready: list[Event] = []
         """Events whose turn has come. The caller takes them out."""
-        self._waiting: list[tuple[int, Event]] = []
+        self._waiting: list[tuple[int, Event | None]] = []
         self._safe_after_round = 0
 
-    def add(self, time: int, event: Event) -> None:
-        """An event with no time describes the state at the start, and does not wait."""
+    def add(self, time: int, event: Event | None) -> None:
+        """An event with no time describes the state at the start, and does not wait.
+
+        None stands for one that is passed over. Its time still decides when others are safe.
+        """
         if not time:
-            self.ready.append(event)
+            if event:
+                self.ready.append(event)
             return
         self._waiting.append((time, event))
         if len(self._waiting) >= limits.MAX_UNORDERED_EVENTS:
@@ -47,5 +51,5 @@ class TimeOrder:
         self._release(len(self._waiting))
 
     def _release(self, count: int) -> None:
-        self.ready += [event for _, event in self._waiting[:count]]
+        self.ready += [event for _, event in self._waiting[:count] if event]
         del self._waiting[:count]

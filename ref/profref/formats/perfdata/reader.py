@@ -3,9 +3,10 @@
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import cycle
 from typing import BinaryIO
 
 from profref.diagnostics import Diagnostics, InputError, UnsupportedError
@@ -34,7 +35,10 @@ _BRANCH_FILTERS = (
 )
 
 
-def read_perfdata(source: Source, diagnostics: Diagnostics, damage: Damage) -> Iterator[Event]:
+def read_perfdata(
+    source: Source, diagnostics: Diagnostics, damage: Damage, turns: Sequence[bool] = (True,)
+) -> Iterator[Event]:
+    """`turns`, repeated, says which samples to keep. Damage to the others may go unseen."""
     path = source.path
     if not source.head.startswith(abi.MAGIC):
         kind = "version 1" if source.head.startswith(b"PERFFILE") else "big-endian"
@@ -46,12 +50,13 @@ def read_perfdata(source: Source, diagnostics: Diagnostics, damage: Damage) -> I
         Form.PIPE_MODE.note(diagnostics.account)
         source.stream.read(abi.PIPE_HEADER_SIZE)
         records = raw_records(source.stream, path, abi.PIPE_HEADER_SIZE, None)
-        yield from _Reader(Header(path), diagnostics, damage).events(records)
+        yield from _Reader(Header(path), diagnostics, damage, turns).events(records)
         return
     with _seekable(source) as file:
         header, start, end = read_file_header(file, path, damage)
         file.seek(start)
-        yield from _Reader(header, diagnostics, damage).events(raw_records(file, path, start, end))
+        records = raw_records(file, path, start, end)
+        yield from _Reader(header, diagnostics, damage, turns).events(records)
 
 
 @contextmanager
@@ -73,10 +78,13 @@ def _seekable(source: Source) -> Iterator[BinaryIO]:
 
 
 class _Reader:
-    def __init__(self, header: Header, diagnostics: Diagnostics, damage: Damage) -> None:
+    def __init__(
+        self, header: Header, diagnostics: Diagnostics, damage: Damage, turns: Sequence[bool]
+    ) -> None:
         self.header = header
         self.diagnostics = diagnostics
         self.damage = damage
+        self.turns = cycle(turns)
         self.order = TimeOrder()
         self.process_of: dict[int, int] = {}
         self.counter_values: dict[int, int] = {}
@@ -138,7 +146,11 @@ class _Reader:
     def sample(self, record: RawRecord) -> None:
         events = self.header.events
         event = events[0] if len(events) == 1 else self.event_of_sample(record)
+        is_kept = next(self.turns)
         try:
+            if not is_kept and not event.has_counters:
+                self.order.add(event.time_of(record.body) if event.id_all else 0, None)
+                return
             sample, time, counters = event.decode(record.body, record.place)
         except struct.error:
             cause = f"the fields of a sample do not add up to its {len(record.body) + 8} bytes"
@@ -148,10 +160,10 @@ class _Reader:
         # Samples cannot be ordered among other records unless those have a time too.
         time = time if event.id_all else 0
         if counters is None:
-            self.order.add(time, sample)
+            self.order.add(time, sample if is_kept else None)
             return
         for counted in self.advanced(record, counters):
-            self.order.add(time, sample._replace(event=counted.name))
+            self.order.add(time, sample._replace(event=counted.name) if is_kept else None)
 
     def event_of_sample(self, record: RawRecord) -> EventType:
         if not self.header.events:
@@ -278,7 +290,8 @@ class _Reader:
             pid = self.process_of.get(buffer_thread if thread is None else thread)
             time = self.clock(ticks) if self.clock and ticks else _END_OF_TIME
             ip = branches[0].source
-            self.order.add(time, Sample(branches, (), ip, pid, event="branch", place=record.place))
+            sample = Sample(branches, (), ip, pid, event="branch", place=record.place)
+            self.order.add(time, sample if next(self.turns) else None)
 
     def check_branch_sources(self) -> None:
         path = self.header.path
