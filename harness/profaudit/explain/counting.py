@@ -13,7 +13,7 @@ from profref.formats.detect import FileKind
 from profref.image.arch import Instruction, Kind
 from profref.image.binary import Image
 from profref.image.elf import Machine
-from profref.model.counters import CounterContext, CounterProfile, Counters
+from profref.model.counters import CounterContext, CounterProfile, Counters, Range
 from profref.model.layout import page_start
 from profref.profgen import pipeline
 from profref.profgen.counting import SampleCounter
@@ -105,15 +105,23 @@ def armv8_only(scene: Scene[ProfgenReference]) -> Effect | None:
     from profref.image.arch.aarch64 import AArch64
 
     full = AArch64()
-    parts = sorted(part for f in sampled_functions(counters, image) for part in f.ranges)
-    for start, end in parts:
-        for instruction in image.code.between(start, end - 1):
+    for first, last in sorted(_sampled_code(counters, image)):
+        for instruction in image.code.between(first, last):
             word = image.elf.read(instruction.address, instruction.size)
             if full.needs_extension(word):
                 name = full.text(word, instruction.address).split()[0]
                 trigger = f"a sampled function has `{name}` at {instruction.address:#x}"
                 return Effect(trigger, image=lambda image: _restrict(image, full))
     return None
+
+
+def _sampled_code(counters: CounterProfile, image: Image) -> set[Range]:
+    """Counters also cover code that is in no function: a static glibc has no debug info."""
+    code = {(start, end - 1) for f in sampled_functions(counters, image) for start, end in f.ranges}
+    for each in counters.contexts.values():
+        code.update(each.ranges)
+        code.update((end, end) for branch in each.branches for end in branch)
+    return code
 
 
 def _restrict(image: Image, full: "AArch64") -> None:

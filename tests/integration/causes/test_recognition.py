@@ -142,3 +142,12 @@ def test_perf2bolt_gets_a_text_traces_names_as_they_were_recorded():
     result = api.check(BINARY, trace, tool=real_tool(PERF2BOLT, 22))
     assert ids(result) == ["binary-name"]
     assert "--keep-deleted" in result.deciding.first_divergence.command
+
+
+def test_an_extension_in_code_with_no_debug_info_is_recognised(tmp_path):
+    """As in a static glibc, whose atomics and memcpy are beyond Armv8.0."""
+    binary, trace = tmp_path / "armv8.3", INPUTS / "causes/armv8.3.perfscript"
+    run(require("llvm-objcopy-22"), "--strip-debug", INPUTS / "causes/armv8.3", binary)
+    tool = real_tool(PROFGEN, 22)
+    result = api.check(binary, trace, tool=tool, flags=["--skip-symbolization"])
+    assert ids(result) == ["armv8-only"]
