@@ -41,6 +41,7 @@ def loading_symptoms(exam: Examination) -> Loading:
         found.append(_other_build(exam, other, Gravity.NOTE))
     is_placed = tap.placer.mapped or tap.placer.bias is not None
     loading = _misplaced(exam) if is_placed else _unmapped(exam)
+    found += _late_mapping(exam) if tap.placer.mapped else ()
     return loading._replace(symptoms=[*found, *loading.symptoms, *_kernel_slide(exam)])
 
 
@@ -126,6 +127,22 @@ def _no_mmap(exam: Examination, gravity: Gravity, bias: int | None) -> Symptom:
         text += f"; the mapped files are: {listed}"
         remedy = f"if one of them is the binary, give the binary that name; otherwise {remedy}"
     return Symptom(gravity, "no-mmap", text, remedy)
+
+
+def _late_mapping(exam: Examination) -> Iterator[Symptom]:
+    """Samples in no file, but where the binary is mapped later on. Every converter drops them."""
+    specimens = exam.tap.specimens
+    early = specimens[: next((i for i, s in enumerate(specimens) if s.bias is not None), None)]
+    unplaced = [each for each in early if each.path is None]
+    lost = max((_weight(_inside(exam, unplaced, b)) for b in _assumed_biases(exam)), default=0)
+    if lost:
+        share = lost / _weight(specimens)
+        yield Symptom(
+            problem_if(share > symptom.LOST),
+            "late-mmap",
+            f"{percent(share)} of the samples ran in the binary, but come before its mmap record",
+            "keep the trace's lines in the order in which perf prints them",
+        )
 
 
 def _misplaced(exam: Examination) -> Loading:

@@ -110,7 +110,7 @@ def _impossible_run_share(exam: Examination) -> float:
 
 
 _DROPS = {
-    Drop.OUTSIDE_BINARY: ("ran in other files", "convert each of those files by itself"),
+    Drop.OUTSIDE_BINARY: ("ran outside the binary", "convert each other file by itself"),
     Drop.OTHER_PROCESS: ("are of processes that do not map the binary", ""),
     Drop.OTHER_PID: ("are of processes that --pid leaves out", ""),
     Drop.BEYOND_MAX_SAMPLES: ("come after the limit of --max-samples", ""),

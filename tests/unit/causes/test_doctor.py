@@ -407,3 +407,10 @@ def test_the_manual_has_every_threshold():
         "broken-stacks": symptom.BROKEN_STACKS,
     }.items():
         assert f"bove {limit:.0%}" in next(row for row in rows if row.startswith(f"| `{code}`"))
+
+
+@CONVERTERS
+def test_samples_that_come_before_the_binarys_mmap_record(doctor, converter):
+    result = doctor([*SAMPLES, MAP, *SAMPLES], converter=converter)
+    assert list(problems(result)) == ["late-mmap"]
+    assert not problems(doctor([IN_LIBC, MAP, *SAMPLES], converter=converter))
