@@ -168,7 +168,9 @@ class _Parser:
             raise MalformedError(f"expected COUNT or INLINEE:TOTAL, found {quote(record[3])}")
 
     def _metadata(self, text: str) -> None:
-        if text == "!Flat":  # Says only that the function has no inlinees.
+        if text == "!Flat":  # Says that it has no inlinees, so ThinLTO's link step may skip it.
+            if self._open[-1].inlinees:
+                raise MalformedError("!Flat marks a function that has inlinees")
             return
         match = _METADATA.fullmatch(text)
         if match is None:

@@ -196,6 +196,12 @@ def test_a_damaged_section_is_refused_with_its_offset(tmp_path, kind, change, fl
     assert refusal.value.offset is not None
 
 
+def test_only_a_function_without_inlinees_can_be_flat(tmp_path):
+    assert read("f:4:0\n 1: 4\n !Flat\n", tmp_path) == read("f:4:0\n 1: 4\n", tmp_path)
+    with pytest.raises(InputError, match="has inlinees"):
+        read("f:4:0\n 1: g:4\n  1: 4\n !Flat\n", tmp_path)
+
+
 def test_a_summary_that_is_not_the_counts_own_is_a_warning(tmp_path):
     data = to_bytes(read(EXAMPLE, tmp_path), EXTENSIBLE)
     diagnostics = Diagnostics()
