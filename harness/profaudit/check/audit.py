@@ -10,7 +10,7 @@ from profaudit.check.causes import bugs_on_damage, causes_of, noted, with_causes
 from profaudit.check.forms import misread_form
 from profaudit.check.judge import judge
 from profaudit.check.known import unknown_ids
-from profaudit.check.output import BOLT_PROFILES, PROFILES
+from profaudit.check.output import BOLT_PROFILES, PROFILES, Output
 from profaudit.check.reference import Outcome, Reference, Run
 from profaudit.check.result import (
     CheckResult,
@@ -27,6 +27,7 @@ from profaudit.tools import Tool, ToolKind, UnresponsiveToolError
 from profref.diagnostics import InputError, Notice, ProfrefError, UnsupportedError, UsageError
 from profref.dialect import NEWEST, for_llvm
 from profref.formats.detect import FileKind, detect, wrong_kind
+from profref.model.profile import Profile
 
 MEASURED_VERSIONS = frozenset({13, 14, 15, 16, 19, 22})
 """The versions that the dialects were learnt from."""
@@ -68,6 +69,8 @@ def check_profile(case: Case, profile: Path, settings: Settings) -> CheckResult:
         _convert(reference, settings)
         outcome = Outcome(str(profile), {reference.product: Run(output)})
         judgement = _judge(reference, outcome, ["--profile", str(profile)], settings)
+        if judgement.verdict is Verdict.NEW_DIVERGENCE and output.value is not None:
+            judgement = _noted(judgement, _what_was_assumed(reference, output))
     except UnsupportedError as error:
         return _result(case, [_unsupported(str(profile), error)])
     return _result(case, [_with_version_note(judgement, version)], reference)
@@ -133,6 +136,25 @@ def _reference_for_profile(case: Case, found: FileKind, version: int) -> Referen
                 if reference.samples().weight:
                     return reference
     return reference_for(case, ToolKind.PROFGEN, version)
+
+
+def _what_was_assumed(reference: Reference, output: Output) -> Notice:
+    """A file does not say how it was made, and a forgotten flag looks just like a miscount."""
+    text = (
+        f"it was judged as made by LLVM {reference.llvm_version} with "
+        f"{' '.join(reference.case.flags) or 'no flags'}; if it was not, "
+        "give --llvm-version, and its flags after `--`"
+    )
+    found, expected = output.value, reference.compute(reference.product)
+    if isinstance(found, Profile) and isinstance(expected, Profile):
+        signs = {
+            "--populate-profile-symbol-list": bool(found.symbols and not expected.symbols),
+            "--gen-cs-nested-profile=0": found.context_sensitive and not expected.context_sensitive,
+            "--use-dwarf-correlation": expected.probe_based and not found.probe_based,
+        }
+        if flags := [flag for flag, is_seen in signs.items() if is_seen]:
+            text += f". Its form suggests {' '.join(flags)}"
+    return Notice("assumed-flags", text)
 
 
 def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:

@@ -255,3 +255,20 @@ def test_what_16_does_differently_is_traced_to_its_pre_inliner():
         ("unmodelled", "pre-inliner")
     ]
     assert result.passed
+
+
+@pytest.mark.parametrize(
+    ("case", "flag"),
+    [
+        (LINE, "--populate-profile-symbol-list"),
+        (PROBE_STACKS, "--gen-cs-nested-profile=0"),
+        (PROBE_STACKS, "--use-dwarf-correlation"),
+    ],
+)
+def test_a_forgotten_flag_fails_and_is_suggested(tmp_path, case, flag):
+    profile = tmp_path / "profile"
+    run(llvm(22).path, f"--binary={case[0]}", f"--perfscript={case[1]}", f"-o={profile}", flag)
+    result = api.check(*case, profile=profile)
+    assert result.exit_status == 1
+    assert any(note.text.endswith(f"suggests {flag}") for note in result.deciding.notes)
+    assert api.check(*case, profile=profile, flags=[flag])
