@@ -178,6 +178,15 @@ class Upgrade:
     """The tools' outputs against each other."""
     changes: tuple[Change, ...]
 
+    @property
+    def summary(self) -> str:
+        """Empty if the outputs could not be compared, and nothing else is known."""
+        if self.changes:
+            changes = ", ".join(f"{change.name} ({change.kind})" for change in self.changes)
+            return f"what changes with the upgrade: {changes}"
+        same = self.stages and all(stage.state is State.AGREE for stage in self.stages)
+        return "the upgrade changes nothing" if same else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Samples:
@@ -213,7 +222,8 @@ class CheckResult:
 
     @property
     def summary(self) -> str:
-        return self.deciding.summary
+        change = self.upgrade.summary if self.upgrade else ""
+        return f"{self.deciding.summary}; {change}" if change else self.deciding.summary
 
     @property
     def exit_status(self) -> int:
