@@ -16,15 +16,15 @@ _DWO_REMEDY = "put the .dwo files back where they were built, or pass their pack
 
 def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
     if text := exam.reference.warning("stripped-binary"):
-        yield Symptom(Gravity.PROBLEM, "stripped-binary", text, "give the unstripped binary")
+        remedy = "give the unstripped binary, or strip with --strip-debug only"
+        yield Symptom(Gravity.PROBLEM, "stripped-binary", _fact(text), remedy)
     if text := exam.reference.warning("no-debug-info"):
         remedy = "build with -g, or pass the debug file as --debug-binary"
         gravity = Gravity.LOSS if image.probes else Gravity.PROBLEM
-        yield Symptom(gravity, "no-debug-info", text, remedy)
+        yield Symptom(gravity, "no-debug-info", _fact(text), remedy)
     if text := exam.reference.warning("caller-without-debug-info"):
         remedy = "build all linked-in code with -g, or pass --ignore-stack-samples"
-        fact = text.partition(". ")[0]  # The rest is the same remedy.
-        yield Symptom(Gravity.LOSS, "caller-without-debug-info", fact, remedy)
+        yield Symptom(Gravity.LOSS, "caller-without-debug-info", _fact(text, ". "), remedy)
 
     missing, unprobed, bare = (defaultdict[str, float](float) for _ in range(3))
     names = _SymbolNames(image)
@@ -57,6 +57,11 @@ def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
         )
 
 
+def _fact(warning: str, separator: str = "; ") -> str:
+    """Without the remedy at its end, which a symptom gives on a line of its own."""
+    return warning.rpartition(separator)[0] or warning
+
+
 def is_linked_in(address: int, image: Image) -> bool:
     """Whether this is code with neither debug info nor probes, in a binary that has some."""
     if not (image.has_dwarf or image.probes) or not image.code.at(address):
@@ -85,7 +90,8 @@ class _SymbolNames:
 
     def at(self, address: int) -> str:
         index = bisect_right(self._symbols, address, key=lambda symbol: symbol.address)
-        return self._symbols[index - 1].name if index else "(no symbol)"
+        before = self._symbols[index - 1] if index else None
+        return before.name if before and address < before.address + before.size else "(no symbol)"
 
 
 def _share(shares: Mapping[str, float]) -> str:
