@@ -3,18 +3,18 @@
 import difflib
 import math
 import os
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from profaudit.check.allow import read_allow_list
+from profaudit.check.versioned import read_tables
 from profaudit.cli.status import ExitStatus
 from profaudit.corpus.result import Problem
 from profref.diagnostics import InputError, UsageError
-from profref.formats.source import is_stream, read_lines
+from profref.formats.source import is_stream
 
 VERSION = 1
 
@@ -54,7 +54,7 @@ class Corpus:
     """The files that it names, which no report may replace."""
 
 
-def _is_text(value: object) -> bool:
+def _is_text(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and value != "" and "\0" not in value
 
 
@@ -108,18 +108,7 @@ def is_piped(path: Path) -> bool:
 
 
 def _read_tables(path: Path) -> list[dict[str, Any]]:
-    try:
-        document = tomllib.loads("\n".join(read_lines(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(path, f"not a TOML corpus: {error}", remedy=_REMEDY) from error
-    if "version" not in document:
-        raise InputError(path, "the corpus has no version", remedy=_REMEDY)
-    if type(document["version"]) is not int or document["version"] != VERSION:
-        cause = f"corpus version {document['version']!r} is not supported, only {VERSION}"
-        raise InputError(path, cause, remedy="upgrade profaudit, or write `version = 1`")
-    if unknown := document.keys() - {"version", "case"}:
-        raise InputError(path, f"unknown key {min(unknown)!r}", remedy=_REMEDY)
-    tables = document.get("case", [])
+    tables = read_tables(path, "corpus", VERSION, "case", _REMEDY)
     if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
         raise InputError(path, "each case must be a [[case]] table", remedy=_REMEDY)
     return tables

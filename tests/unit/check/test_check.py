@@ -248,6 +248,7 @@ def test_allowing_a_bug_does_not_allow_a_new_divergence(off_by_one):
         ("two-processes\n", "not a TOML allow list"),
         ('[[allow]]\nid = "x"\n', "has no version"),
         ("version = 2\n", "version 2 is not supported"),
+        ("version = true\n", "version True is not supported"),
         ('version = 1\nallow = ["x"]\n', "needs an id"),
         ('version = 1\n[[allow]]\nid = "x"\nuntil = 19\n', "unknown key 'until'"),
     ],
