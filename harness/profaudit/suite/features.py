@@ -28,7 +28,7 @@ CAPABILITIES: dict[ToolKind, dict[str, int]] = {
         "pid": 15,
         "range-checks": 15,  # A range that cannot have run is dropped.
         "missing-frames": 16,  # --infer-missing-frames.
-        "relative-probes": 16,  # The encoding of probes that newer compilers use.
+        "new-probe-encoding": 16,  # The one that newer compilers use.
         "reloading": 16,  # A sample is rebased by the mapping of its time, not by the last one.
         "virtual-addresses": 16,  # Counters and listings hold addresses, not offsets.
         "aarch64": 19,
