@@ -104,7 +104,9 @@ def _reproducer(table: dict[str, Any]) -> Reproducer:
     """The table `control` holds only the keys that differ."""
     changes = table.pop("control", None)
     control = None if changes is None else _reproducer(table | changes)
-    return Reproducer(**_frozen(table) | {"tool": ToolKind(table["tool"]), "control": control})
+    values = _frozen(table)
+    values.update(tool=ToolKind(table["tool"]), control=control)
+    return Reproducer(**values)
 
 
 def _frozen(table: dict[str, Any]) -> dict[str, Any]:
