@@ -215,12 +215,12 @@ def _judge(
 
         judgement = with_truth(judgement, reference, outcome, settings, settings.truth)
         subject = [*subject, "--truth", str(settings.truth)]
-    if judgement.first_divergence:
+    if judgement.first_divergence and settings.diagnose:
         causes = misread_form(reference, outcome, settings)
         judgement = replace(judgement, causes=(*judgement.causes, *causes))
     judgement = replace(
         judgement,
-        causes=(*judgement.causes, *causes_of(judgement, reference, outcome)),
+        causes=(*judgement.causes, *causes_of(judgement, reference, outcome, settings.diagnose)),
         notes=(*judgement.notes, *unknown_ids(settings.allow)),
     )
     command = check_command(reference.case, subject, settings.llvm_version)

@@ -34,6 +34,8 @@ class Settings:
     """The file of `profaudit record --truth`, to judge by as well."""
     announce: Callable[[str], None] | None = None
     """Is told of each step, for a progress display."""
+    diagnose: bool = True
+    """Look for what in the input made it go wrong. That takes long, and changes no verdict."""
 
     def step(self, text: str) -> None:
         if self.announce:

@@ -19,13 +19,16 @@ def doctors_causes(reference: Reference) -> tuple[Cause, ...]:
         return ()
 
 
-def causes_of(judgement: Judgement, reference: Reference, outcome: Outcome) -> tuple[Cause, ...]:
+def causes_of(
+    judgement: Judgement, reference: Reference, outcome: Outcome, diagnose: bool
+) -> tuple[Cause, ...]:
     """For a judgement that fails, or that had too little to compare."""
     if not _wants_causes(judgement):
         return ()
     first = judgement.first_divergence
     is_late = judgement.verdict is Verdict.NEW_DIVERGENCE and first and first.stage is Stage.FINAL
-    return (*(known.likely_bugs(reference, outcome) if is_late else ()), *doctors_causes(reference))
+    likely = known.likely_bugs(reference, outcome) if is_late else ()
+    return (*likely, *(doctors_causes(reference) if diagnose else ()))
 
 
 def _wants_causes(judgement: Judgement) -> bool:

@@ -92,6 +92,7 @@ def _reduce(args: argparse.Namespace, folder: Path) -> Written:
             args.final_only,
             args.truth,
             announce,
+            diagnose=False,
         )
         require_inputs(case)
         tool = identify(args.tool[-1])  # Of two, the second decides.

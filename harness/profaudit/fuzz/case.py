@@ -226,7 +226,9 @@ class _Case:
 
     def _check(self, case: Case) -> tuple[Case, CheckResult]:
         """Leaves out the flags that this version of the tool does not have."""
-        settings = Settings(self.plan.llvm_version, timeout=self.plan.timeout, final_only=True)
+        settings = Settings(
+            self.plan.llvm_version, timeout=self.plan.timeout, final_only=True, diagnose=False
+        )
         result = check_tool(case, self.plan.tool, settings)
         unknown = {unknown_flag(stage.failure) for stage in result.deciding.stages}
         kept = tuple(f for f in case.flags if f.lstrip("-").partition("=")[0] not in unknown)

@@ -42,7 +42,7 @@ def draft(
         "The expected values are those of profaudit's reference converter.",
         f"Before it was reduced, from {counted(reduction.before.samples, reduction.unit)}: "
         f"{wording.readable(original.summary)}.",
-        *(f"Of that recording: {cause.text}." for cause in original.causes),
+        *(f"It is {cause.text}." for cause in original.causes),
         *_truth(original),
     ]
     return "\n\n".join(paragraphs).replace(f"{folder}/", "") + "\n"
