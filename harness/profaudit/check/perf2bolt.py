@@ -19,7 +19,7 @@ from profref.cli.perf2bolt_flags import FLAGS, parse_options
 from profref.diagnostics import Diagnostics, Notice
 from profref.dialect import Dialect
 from profref.formats.detect import FileKind, detect
-from profref.model.fdata import Aggregate, BlockProfile, Statistics
+from profref.model.fdata import Aggregate, BlockProfile, Fdata, Statistics
 
 OLDEST = 15
 
@@ -100,7 +100,14 @@ class Perf2boltReference(Reference):
         expected = self.output(stage, output)
         if isinstance(expected.value, Statistics) and isinstance(output.value, Statistics):
             expected = Output(self._within_doubt(expected.value, output.value))
+        if isinstance(output.value, Fdata) and self._events_are_unnamed:
+            output = replace(output, value=replace(output.value, events=frozenset()))
         return expected.table(), output.table()
+
+    @property
+    def _events_are_unnamed(self) -> bool:
+        """Text need not say what was sampled. perf.data does, so perf2bolt's header names it."""
+        return not self.aggregate.events and detect(self.case.trace) is FileKind.PERF_SCRIPT
 
     def _within_doubt(self, ours: Statistics, theirs: Statistics) -> Statistics:
         """BOLT may or may not be able to rewrite a function whose control flow is beyond us."""

@@ -70,6 +70,15 @@ def test_the_statistics_line(tmp_path, case, edit, status):
     assert api.check(*case, tool=tool).exit_status == status
 
 
+def test_the_event_of_basic_samples_is_compared_only_if_the_trace_names_it(tmp_path):
+    require("perf")
+    assert api.check(*LINE, tool=llvm(22), flags=["-nl"])
+    data = tmp_path / "perf.data"
+    run("profaudit", "convert", "--trace", LINE[1], "--to=perfdata", "-o", data)
+    renaming = wrapper(tmp_path, llvm(22).path, 'sed -i 1s/cycles/faults/ "$out"')
+    assert api.check(LINE[0], data, tool=renaming, flags=["-nl"]).exit_status == 1
+
+
 def test_yaml_counts(tmp_path, case):
     flags = ["--profile-format=yaml"]
     assert api.check(*case, tool=llvm(22), flags=flags)
