@@ -103,6 +103,22 @@ def unrebased_loads(scene: BoltScene) -> Effect | None:
     )
 
 
+def call_chains_unparsed(scene: BoltScene) -> Effect | None:
+    """perf is not told to hide call chains, and no branch sample that has one is read."""
+    return None if scene.reference.options.basic else _nothing_read_with_stacks(scene)
+
+
+def basic_call_chains_unparsed(scene: BoltScene) -> Effect | None:
+    """The same for basic samples, whose parser is another, and was not mended with that one."""
+    return _nothing_read_with_stacks(scene) if scene.reference.options.basic else None
+
+
+def _nothing_read_with_stacks(scene: BoltScene) -> Effect | None:
+    if not scene.history.has_stacks:
+        return None
+    return Effect("the samples have call stacks", aggregate=lambda _: Aggregate())
+
+
 def _moving(move: Callable[[int], int]) -> Callable[[Aggregate], Aggregate]:
     """Applies `move` to each code address of the binary."""
 
