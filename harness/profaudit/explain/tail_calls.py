@@ -18,7 +18,7 @@ from profref.diagnostics import Diagnostics
 from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.image.functions import Function
-from profref.model.counters import CallSites, CounterProfile, Counters
+from profref.model.counters import CallSites, CounterContext, CounterProfile, Counters
 from profref.model.profile import Profile
 from profref.profgen import pipeline
 
@@ -133,7 +133,7 @@ class _Graph:
 
     def restored(self, choice: dict[Function, Answers]) -> CounterProfile:
         between = {(site, goal): way for goal, answers in choice.items() for site, way in answers}
-        contexts: defaultdict[CallSites, Counters] = defaultdict(Counters)
+        contexts: defaultdict[CounterContext, Counters] = defaultdict(Counters)
 
         def counters_at(sites: CallSites, leaf: int) -> Counters:
             calls = zip(sites, map(self._function_at, (*sites[1:], leaf)), strict=False)
@@ -147,7 +147,7 @@ class _Graph:
                 counters_at(sites, span[0]).ranges[span] += count
             for branch, count in counters.branches.items():
                 counters_at(sites, branch[0]).branches[branch] += count
-        return CounterProfile({**contexts}, context_sensitive=True)
+        return CounterProfile(dict(contexts), context_sensitive=True)
 
 
 @dataclass

@@ -66,6 +66,8 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
         flags.remove(_BLOCK_SECTIONS)
     if _PROBES in flags and _FLOW_SENSITIVE in flags and is_bolted:
         is_bolted = False  # llvm-bolt garbles the section when it rewrites such probes.
+    if linker == "gold" and has_relocations:  # The two together give an internal error.
+        flags = [flag for flag in flags if flag != "-Wl,--gc-sections"]
     if linker == "bfd" and not is_for_bolt and _PROBES not in flags:
         # It gives `unsorted-sections`, whose effect on contexts of lines has no predictor.
         flags = [flag for flag in flags if "--section-start" not in flag]
@@ -74,7 +76,13 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
     command = (*compiler.command, *flags, *program.units, *libraries, "-o", output)
     if not is_bolted:
         return Build((*toolchain.fixed_addresses, *command))
-    rewrite = (bolts[0].optimizer, UNOPTIMIZED, "-o", BINARY, *_bolt_flags(dice, is_for_bolt))
+    rewrite = (
+        bolts[0].optimizer,
+        UNOPTIMIZED,
+        "-o",
+        BINARY,
+        *_bolt_flags(dice, is_for_bolt, has_relocations),
+    )
     return Build((*toolchain.fixed_addresses, *command), rewrite)
 
 
@@ -176,13 +184,13 @@ def _folding(dice: Dice, linker: str) -> list[str]:
     return ["-ffunction-sections", "-Wl,--icf=all"] if folds else []
 
 
-def _bolt_flags(dice: Dice, is_for_bolt: bool) -> list[str]:
+def _bolt_flags(dice: Dice, is_for_bolt: bool, has_relocations: bool) -> list[str]:
     chances = {
         "--enable-bat" if is_for_bolt else "--update-debug-sections": 1,
         f"--reorder-blocks={dice.pick({'ext-tsp': 4, 'reverse': 1, 'normal': 1})}": 0.9,
         "--split-functions --split-all-cold": 0.7,
         "--split-eh": 0.3,
-        "--reorder-functions=exec-count": 0.4,
+        "--reorder-functions=exec-count": 0.4 * has_relocations,
         "--icf": 0.15,
         f"--lite={dice.randrange(2)}": 0.4,
         "--peepholes=all": 0.1,
