@@ -6,8 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from profref.diagnostics import Diagnostics
+from profref.formats.trace import open_trace
 from profref.image.arch import Kind
+from profref.profgen import pipeline, probes
+from profref.profgen.options import Options
 from profref.profgen.tail_calls import TailCalls
+from support import INPUTS
 
 FUNCTIONS = range(5)
 CALL = 999
@@ -50,3 +55,19 @@ def test_frames_are_restored_if_exactly_one_chain_fits(most):
             assert tail_calls.restore((CALL,), 100 * goal) == (CALL, *wanted), (edges, goal)
             lengths.add(len(wanted))
     assert lengths == set(range(most + 1))
+
+
+def test_a_probe_at_a_functions_end_does_not_move_its_counts():
+    """An unreachable block has no code, so its probe lies just past the function."""
+    options, diagnostics = Options(), Diagnostics()
+    binary = INPUTS / "profgen" / "tail-probe"
+    image = pipeline.open_image(binary, options, diagnostics)
+    trace = open_trace(binary.with_suffix(".stacks.perfscript"), diagnostics)
+    counters = pipeline.count(trace, image, options, diagnostics)
+    table = image.probes.everything()
+    ((start, end),) = image.functions.named("only").ranges
+    probe = table.in_range(start, end - 1)[-1]
+    probe.node.probes.append(SimpleNamespace(address=end, index=probe.index, discriminator=0))
+    contexts = probes.context_profile(counters, image, table, options).functions
+    callers = {tuple(f.function for f in c[-3:]) for c in contexts if c[-1].function == "only"}
+    assert ("first", "second", "only") in callers
