@@ -45,6 +45,9 @@ def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome
         return False
     compared = bool(failures)
     for stage, output in outputs.items():
+        if any(effect.in_run for effect in effects):
+            of_this_run = [e.in_run(output) if e.in_run else e for e in effects]
+            prediction = predict(reference, of_this_run).settled(outcome)
         # A bug must not widen the doubt, or it would excuse whatever else is wrong there.
         comparison = examine(*prediction.tables(stage, output), reference.doubt).comparison
         if prediction.can_judge(stage, comparison):

@@ -16,6 +16,7 @@ from profref.model.layout import Layout
 from profref.model.trace import Comm, Event, Fork, Mmap, Sample
 
 if TYPE_CHECKING:
+    from profaudit.check.output import Output
     from profref.bolt.pipeline import Conversion, Program
     from profref.image.binary import Image
     from profref.model.counters import CounterProfile
@@ -37,6 +38,8 @@ class Effect:
     undefined: bool = False
     """If the tool does not fail, its final profile can be anything. Such a profile is never a
     known divergence, as nothing predicts it; the bug is only named as its likely cause."""
+    in_run: "Callable[[Output], Effect] | None" = None
+    """For a bug that reads stray memory: its effect in the run that wrote this output."""
 
     reading: Callable[[], Events] | None = None
     """Stands in for the trace's reader."""

@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from profaudit.check.output import Output
 from profaudit.check.profgen import ProfgenReference
 from profaudit.check.result import Failure, FailureKind
 from profaudit.explain.effect import Effect, Scene, crash
@@ -17,8 +18,11 @@ from profref.image.dwarf.lines import Row
 from profref.image.dwarf.split import dwo_name
 from profref.image.names import source_function
 from profref.model.counters import EXTERNAL
-from profref.model.profile import Frame, Profile
+from profref.model.profile import Profile
 from profref.profgen.functions import callee_at, sampled_functions
+
+_NAMELESS = r"""['"`]\[?(?:.* @ )?\]?:\d+:\d+|\d: :\d|not where the profile's index says"""
+"""Why a profile with a nameless record cannot be read: as text, and in the binary format."""
 
 
 def suffixed_coroutines(scene: Scene[ProfgenReference]) -> Effect | None:
@@ -79,7 +83,7 @@ def _row_that_ends_first(live: Module, dead: Module, address: int) -> Row | None
 
 
 def no_descriptor(scene: Scene[ProfgenReference]) -> Effect | None:
-    """The descriptor is read from past the end of their table: a crash, or else no name."""
+    """The descriptor is read from past the end of their table: a crash, or a stray name."""
     reference = scene.reference
     probes, counters = reference.image.probes, reference.counters
     if not probes or counters is None:
@@ -91,34 +95,39 @@ def no_descriptor(scene: Scene[ProfgenReference]) -> Effect | None:
         return None
 
     def fails(failure: Failure) -> bool:
-        nameless = failure.kind is FailureKind.WRONG_OUTPUT and re.search(
-            r"""['"`]\[?(?:.* @ )?\]?:\d+:\d+|\d: :\d""", failure.text
+        spoilt = failure.kind is FailureKind.WRONG_OUTPUT and re.search(_NAMELESS, failure.text)
+        return bool(spoilt) or crash(signal.SIGSEGV, signal.SIGBUS)(failure)
+
+    def effect(name: str = "", checksum: int = 0) -> Effect:
+        return Effect(
+            f"{min(names)} has probes but no descriptor",
+            failure=fails,
+            in_run=lambda output: effect(*_stray_descriptor(output)),
+            raw=lambda raw: _misnamed(raw, names, name, checksum),
         )
-        return bool(nameless) or crash(signal.SIGSEGV, signal.SIGBUS)(failure)
 
-    return Effect(
-        f"{min(names)} has probes but no descriptor",
-        failure=fails,
-        raw=lambda raw: _nameless(raw, names, _stray_checksum(scene)),
-    )
+    return effect()
 
 
-def _stray_checksum(scene: Scene[ProfgenReference]) -> int:
-    """It is whatever lay in the tool's memory, so only the tool's output can tell."""
-    for run in scene.outcome.runs.values() if scene.outcome else ():
-        profile = run.output and run.output.value
-        if isinstance(profile, Profile) and (nameless := profile.functions.get((Frame(""),))):
-            return nameless.checksum
-    return 0
+def _stray_descriptor(output: Output) -> tuple[str, int]:
+    """The name and checksum are whatever lay in the tool's memory, so only its output can tell.
+
+    The name is empty, or a pointer that the tool takes for a hash and writes as a number.
+    """
+    functions = output.value.functions.values() if isinstance(output.value, Profile) else ()
+    strays = ((f.name, f.checksum) for f in functions if not f.name or f.name.isdecimal())
+    return next(strays, ("", 0))
 
 
-def _nameless(raw: Profile, names: set[str], checksum: int) -> Profile:
+def _misnamed(raw: Profile, names: set[str], name: str, checksum: int) -> Profile:
     profile = replace(raw, functions={})
     for context, function in raw.functions.items():
         if function.name in names:
-            context, function = (*context[:-1], Frame("")), replace(function, checksum=checksum)
-        profile.at(context).merge(function)
-        profile.at(context).attributes |= function.attributes
+            function = replace(function, checksum=checksum)
+        frames = (f._replace(function=name) if f.function in names else f for f in context)
+        record = profile.at(tuple(frames))
+        record.merge(function)
+        record.attributes |= function.attributes
     return profile
 
 

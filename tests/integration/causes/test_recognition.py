@@ -1,6 +1,8 @@
 """A divergence is known by its cause: not by a symptom, a trigger or a version."""
 
 import gzip
+import shutil
+import sysconfig
 from dataclasses import replace
 
 import pytest
@@ -11,7 +13,7 @@ from profaudit.findings import ledger
 from profaudit.tools import ToolKind
 from support import INPUTS, require, run
 from support.causes import check_reproducer, ids, moved, real_tool, recording, save
-from support.gate import wrapper
+from support.gate import fake_profgen, wrapper
 from support.kinds import BINARY, MEMBERS, member
 
 PROFGEN, PERF2BOLT = ToolKind.PROFGEN, ToolKind.PERF2BOLT
@@ -119,6 +121,18 @@ def test_the_nameless_record_of_an_outlined_function_is_recognised():
     reproducer = ledger()["outlined-probe"].reproducers[0]
     flat = replace(reproducer, trace="profgen/outlined.perfscript", flags=())
     assert ids(check_reproducer(flat, real_tool(PROFGEN, 22))) == ["outlined-probe"]
+
+
+@pytest.mark.parametrize(("spoil", "bugs"), [("", ["outlined-probe"]), ("s/^  1: 9$/  1: 8/", [])])
+def test_an_outlined_function_may_get_another_stray_name_in_each_run(tmp_path, spoil, bugs):
+    """As llvm-profgen 22 does when it does not crash, which depends on its heap."""
+    reference = shutil.which("profref-profgen", path=sysconfig.get_path("scripts"))
+    rename = r"s/^\(\[\?\)guarded.1.extracted/\1$$/"
+    edit = f"""*skip-symb*) ;; *) sed -i -e "{rename}" -e '{spoil}' "$out";;"""
+    tool = fake_profgen(tmp_path, f'"{reference}" "$@" && case "$*" in {edit} esac')
+    case = INPUTS / "profgen/outlined", INPUTS / "profgen/outlined.stacks.perfscript"
+    result = api.check(*case, tool=tool, flags=["--csspgo-preinliner=0", "--format=text"])
+    assert (ids(result), result.exit_status) == (bugs, 1)
 
 
 def test_arbitrary_counts_get_a_likely_cause_but_are_not_known(tmp_path):
