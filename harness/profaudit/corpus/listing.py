@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeGuard
+from typing import Any
 
 from profaudit.check.allow import read_allow_list
 from profaudit.check.versioned import read_tables
@@ -54,7 +54,7 @@ class Corpus:
     """The files that it names, which no report may replace."""
 
 
-def _is_text(value: object) -> TypeGuard[str]:
+def _is_text(value: object) -> bool:
     return isinstance(value, str) and value != "" and "\0" not in value
 
 
@@ -94,7 +94,7 @@ def read_corpus(path: Path, defaults: Request) -> Corpus:
             cases[name] = Problem(ExitStatus.BAD_INPUT, summary, error.remedy)
     named = (table.get(key) for table in tables for key in (*_PATHS, "tool"))
     words = (word for value in named for word in (value if isinstance(value, list) else [value]))
-    return Corpus(path, cases, (path, *(folder / word for word in words if _is_text(word))))
+    return Corpus(path, cases, (path, *(folder / str(word) for word in words if _is_text(word))))
 
 
 def anchored(tool: str, folder: Path) -> str:
