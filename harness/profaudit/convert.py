@@ -1,6 +1,6 @@
 """Rewrite a trace's events so that tools which get the original wrong get them right."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from profref.addrspace.mappings import KERNEL_NAME, file_name
 from profref.addrspace.placement import code_addresses
 from profref.diagnostics import Diagnostics
 from profref.formats.memo import BulkMemo, Memo
+from profref.model.fdata import Aggregate, Arrival, Run, Taken
 from profref.model.layout import Layout, page_start
 from profref.model.trace import KERNEL_PID, BranchRecord, Comm, Event, Fork, Mmap, Sample
 
@@ -52,6 +53,26 @@ def _branch_mover(bias: int) -> BulkMemo[BranchRecord, BranchRecord]:
         return BranchRecord(_moved(source, bias) or 0, _moved(target, bias) or 0, mispredicted)
 
     return BulkMemo(move)
+
+
+def without_trace_records(
+    aggregate: Aggregate, function_at: Callable[[int], object | None]
+) -> Aggregate:
+    """Each branch apart from the run after it, as perf2bolt needs before it has `T` records.
+
+    The run then only says whether its branch came from the same function.
+    """
+    runs: dict[Run, Taken] = {}
+    for (source, start, end), taken in aggregate.runs.items():
+        assert isinstance(source, int)
+        parts = {Run(source, start): taken}
+        if end is not None:
+            is_inside = function_at(source) is function_at(start)
+            arrival = Arrival.FROM_INSIDE if is_inside else Arrival.FROM_OUTSIDE
+            parts[Run(arrival, start, end)] = Taken(taken.times)
+        for run, more in parts.items():
+            runs[run] = runs.get(run, Taken()).plus(more)
+    return Aggregate(runs)
 
 
 def without_deleted_marks(events: Iterable[Event]) -> Iterator[Event]:

@@ -15,11 +15,13 @@ from profaudit.cli.status import ExitStatus
 from profref.addrspace import PlacedSample, rebase
 from profref.cli.command import printing_diagnostics
 from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
+from profref.dialect import NEWEST, Dialect, for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
 from profref.formats.perfdata import write_perfdata
 from profref.formats.perfscript import write_perfscript
 from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf
+from profref.model.fdata import Aggregate
 from profref.model.trace import Event, Lost, Sample
 
 _KERNEL_SPACE = 1 << 63
@@ -37,6 +39,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=Path, required=True, help="the file to write; - is stdout")
     add("--binary", type=Path, help="keep this binary's samples, rebased; preagg needs it")
     add("--pid", type=int, help="keep one process's samples; needs --binary")
+    add(
+        "--llvm-version", type=int, default=NEWEST, metavar="N", help="the perf2bolt to read preagg"
+    )
     add("--keep-deleted", action="store_true", help="leave ` (deleted)` on the names of files")
     add("--salvage", action="store_true", help="keep the sound records of a damaged trace")
 
@@ -61,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
             events = events if args.keep_deleted else convert.without_deleted_marks(events)
             _write(events, args.to, out, diagnostics)
         elif args.to == "preagg":
-            _write_preaggregated(_place(trace, elf, args.pid, diagnostics), elf, out, diagnostics)
+            placed = _place(trace, elf, args.pid, diagnostics)
+            _write_preaggregated(placed, elf, for_llvm(args.llvm_version), out, diagnostics)
         else:
             placed = _place(trace, elf, args.pid, diagnostics)
             events = convert.at_preferred_address(
@@ -80,7 +86,11 @@ def _write(events: Iterable[Event], form: str, out: BinaryIO, diagnostics: Diagn
 
 
 def _write_preaggregated(
-    placed: Iterable[PlacedSample], elf: Elf, out: BinaryIO, diagnostics: Diagnostics
+    placed: Iterable[PlacedSample],
+    elf: Elf,
+    dialect: Dialect,
+    out: BinaryIO,
+    diagnostics: Diagnostics,
 ) -> None:
     from profref.bolt.counting import count_branches, count_hits
     from profref.formats.preaggregated import write_preaggregated
@@ -102,7 +112,22 @@ def _write_preaggregated(
     else:
         hits = ((s._replace(weight=weight), bias) for (s, bias), weight in branchless.items())
         aggregate = count_hits(hits, elf.layout, diagnostics).aggregate
+    if not dialect.trace_records:
+        aggregate = _in_old_records(aggregate, elf, dialect)
     write_preaggregated(aggregate, out)
+
+
+def _in_old_records(aggregate: Aggregate, elf: Elf, dialect: Dialect) -> Aggregate:
+    from profref.bolt.options import Options
+    from profref.bolt.pipeline import open_program
+
+    if aggregate.hits:
+        raise UsageError(
+            "that perf2bolt has no pre-aggregated record for samples without branches",
+            remedy="convert to perfdata, and give perf2bolt -nl",
+        )
+    program = open_program(elf.path, Options(dialect, allow_stripped=True), Diagnostics())
+    return convert.without_trace_records(aggregate, program.functions.containing)
 
 
 def _is_kernel(elf: Elf) -> bool:

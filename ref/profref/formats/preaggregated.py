@@ -36,6 +36,9 @@ ALL_KINDS = "".join(_FIELDS)
 
 _ADDRESS = re.compile(r"(?:[^:]*:)?0*([0-9a-fA-F]{1,16})")
 _REMEDY = "mend the record, or write the file with `profaudit convert --to preagg`"
+_OLD_REMEDY = (
+    "use LLVM 22, or write the file with `profaudit convert --to preagg --llvm-version 19`"
+)
 _ALL_ONES = 2**64 - 1
 _UNRECORDED = {
     _ALL_ONES: Arrival.FROM_INSIDE,
@@ -70,6 +73,9 @@ def read_preaggregated(
         for number, line in enumerate(source.lines(), 1):
             try:
                 if words := line.split():
+                    if words[0] in _FIELDS and words[0] not in kinds:
+                        cause = f"this perf2bolt is too old for {quote(words[0])} records"
+                        raise InputError(path, cause, remedy=_OLD_REMEDY, line=number)
                     add(*words)
             except MalformedError as error:
                 raise InputError(path, str(error), remedy=_REMEDY, line=number) from None

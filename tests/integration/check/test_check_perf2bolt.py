@@ -41,6 +41,20 @@ def test_a_versioned_name_acts_as_perf2bolt_and_agrees(version):
     assert stages == [Stage.FINAL, Stage.STATISTICS][: 2 if version >= 19 else 1]
 
 
+@pytest.mark.parametrize("version", [15, 19])
+def test_an_old_perf2bolt_makes_the_same_of_its_own_kind_of_records(tmp_path, case, version):
+    require("perf")
+    binary, tool = LINE[0], llvm(version).path.resolve().with_name("perf2bolt")
+    for form, flags in ("perfdata", []), ("preagg", ["--pa"]):
+        path = tmp_path / form
+        options = "--binary", binary, "--to", form, "--llvm-version", str(version)
+        run("profaudit", "convert", "--trace", LINE[1], *options, "-o", path)
+        run(tool, binary, *flags, "-p", path, "-o", f"{path}.fdata")
+    assert api.diff(tmp_path / "perfdata.fdata", tmp_path / "preagg.fdata")
+    with pytest.raises(api.InputError, match=r"too old for '[TR]' records"):
+        api.check(*case, tool=llvm(version))
+
+
 def test_a_wrapper_that_hides_the_name_writes_a_program(tmp_path):
     require("perf")
     result = api.check(*LINE, tool=wrapper(tmp_path, require("perf2bolt-19")))

@@ -34,7 +34,7 @@ def test_edges(records, binary, record, edge, has_it, lacks_it):
 
 def test_trace_records(records):
     assert records("blocks", "T <choice> <else> <else> 3", 22).fdata.total == 3
-    with pytest.raises(InputError, match=":1: expected B, F or f"):
+    with pytest.raises(InputError, match=":1: this perf2bolt is too old for 'T'"):
         records("blocks", "T <choice> <else> <else> 3", 19)
 
 
