@@ -28,7 +28,7 @@ from profaudit.tools import Tool, ToolKind
 from profaudit.truth.truthfile import Truth, truth_of, write_truth
 from profref.bolt import pipeline as bolt
 from profref.bolt.options import Options as BoltOptions
-from profref.diagnostics import Diagnostics, ProfrefError, UsageError
+from profref.diagnostics import Diagnostics, UsageError
 from profref.formats.fdata import write_fdata
 from profref.image.binary import Image
 
@@ -144,13 +144,18 @@ class _Case:
         """So few samples that llvm-bolt takes some code for cold which then runs."""
         execution, trace = self._run(builds.UNOPTIMIZED), self.folder / "training.perfscript"
         period = 1 + len(execution.history) // self._dice("training").choice([20, 60, 400])
-        write_trace(execution, Recording(truth.Sampling(period, depth=8)), trace)
-        try:
+        write_trace(execution, recording := Recording(truth.Sampling(period, depth=8)), trace)
+        self._recorded = recording, trace, None
+
+        def convert() -> None:
             conversion = bolt.convert(execution.program, trace, BoltOptions(), Diagnostics())
-        except ProfrefError as error:
-            raise BuildError(f"no profile for llvm-bolt: {error.message}") from error
-        with (self.folder / builds.TRAINING).open("wb") as out:
-            write_fdata(conversion.fdata, out)
+            with profile.open("wb") as out:
+                write_fdata(conversion.fdata, out)
+
+        profile = self.folder / builds.TRAINING
+        self._watching_the_reference(Case(execution.program, trace), convert)
+        if not profile.exists():
+            raise BuildError("no profile for llvm-bolt")
 
     def convert(self, execution: truth.Execution, number: int) -> None:
         kind = self.plan.tool.kind
@@ -253,8 +258,8 @@ class _Case:
                 f"emulated recording: {recording}\n\n{report}"
             ),
         }
-        names = [*self.program.files, BINARY, trace.name]
-        names += [builds.TRAINING] if self.build.bolt else []
+        names = [*self.program.files, case.binary.name, trace.name]
+        names += [builds.TRAINING] if self.build.bolt and case.binary == self.binary else []
         files = {name: (self.folder / name).read_bytes() for name in names}
         files |= {n: self.local(t).encode(errors="surrogateescape") for n, t in texts.items()}
         if facts:
