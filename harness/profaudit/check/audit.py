@@ -7,7 +7,7 @@ from pathlib import Path
 
 from profaudit.check.case import Case, Settings, check_command
 from profaudit.check.causes import bugs_on_damage, causes_of, noted, with_causes
-from profaudit.check.forms import misread_form
+from profaudit.check.forms import misread_form, unread_debug_info
 from profaudit.check.judge import judge
 from profaudit.check.known import unknown_ids
 from profaudit.check.output import BOLT_PROFILES, PROFILES, Output
@@ -216,7 +216,7 @@ def _judge(
         judgement = with_truth(judgement, reference, outcome, settings, settings.truth)
         subject = [*subject, "--truth", str(settings.truth)]
     if judgement.first_divergence and settings.diagnose:
-        causes = misread_form(reference, outcome, settings)
+        causes = (*misread_form(reference, outcome, settings), *unread_debug_info(reference))
         judgement = replace(judgement, causes=(*judgement.causes, *causes))
     judgement = replace(
         judgement,

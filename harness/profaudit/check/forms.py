@@ -1,14 +1,19 @@
-"""Find out whether a tool goes wrong only because of how the trace was saved."""
+"""Find out whether a tool goes wrong only because of how the trace or the debug info was saved."""
 
 import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, cast
 
 from profaudit.check.case import Settings
 from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import Cause, FailureKind
+from profaudit.check.result import Cause, FailureKind, Stage
 from profaudit.check.runner import needs_perf_data, run_stage
 from profaudit.tools import ToolKind
 from profref.formats.detect import FileKind, detect
 from profref.formats.forms import forms_met
+
+if TYPE_CHECKING:
+    from profaudit.check.profgen import ProfgenReference
 
 _PLAIN_FORMS = {
     (ToolKind.PROFGEN, FileKind.PERF_SCRIPT): ("perfscript", "plain.perfscript"),
@@ -39,6 +44,27 @@ def misread_form(reference: Reference, outcome: Outcome, settings: Settings) -> 
         return ()
     text = f"{tool.name} misreads this form of the trace, and converts the plain form rightly"
     return (Cause("misread-form", f"{text}: the trace {forms}" if forms else text, remedy),)
+
+
+def unread_debug_info(reference: Reference) -> Iterator[Cause]:
+    """For a wrong outcome: forms of DWARF that the reference reads, and llvm-profgen does not."""
+    if reference.kind is not ToolKind.PROFGEN or reference.product is Stage.COUNTERS:
+        return
+    profgen = cast("ProfgenReference", reference)
+    debug = profgen.image.debug_file
+    path = shlex.quote(str(debug.path))
+    if debug is not profgen.image.elf and not profgen.options.debug_binary:
+        yield Cause(
+            "separate-debug-file",
+            f"the DWARF is in {debug.path}, where llvm-profgen does not look for functions",
+            f"pass --debug-binary={path}",
+        )
+    if debug.section(".zdebug_info"):
+        yield Cause(
+            "zdebug-sections",
+            "the DWARF is in .zdebug sections, which llvm-profgen does not read",
+            f"run objcopy --decompress-debug-sections {path}",
+        )
 
 
 def _plain_form_works(reference: Reference, outcome: Outcome, settings: Settings) -> bool:

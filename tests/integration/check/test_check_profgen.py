@@ -272,3 +272,20 @@ def test_a_forgotten_flag_fails_and_is_suggested(tmp_path, case, flag):
     assert result.exit_status == 1
     assert any(note.text.endswith(f"suggests {flag}") for note in result.deciding.notes)
     assert api.check(*case, profile=profile, flags=[flag])
+
+
+def test_debug_info_that_the_tool_does_not_read_is_named_with_a_remedy_that_works(tmp_path):
+    objcopy, binary, debug = require("objcopy"), tmp_path / "line", tmp_path / "line.debug"
+
+    def check(*flags):
+        result = api.check(binary, LINE[1], tool=llvm(22), flags=flags, final_only=True)
+        return result.exit_status, [cause.code for cause in result.deciding.causes]
+
+    run(objcopy, "--only-keep-debug", LINE[0], debug)
+    run(objcopy, "--strip-debug", f"--add-gnu-debuglink={debug}", LINE[0], binary)
+    assert check() == (1, ["separate-debug-file"])
+    assert check(f"--debug-binary={debug}") == (0, [])
+    run(objcopy, "--compress-debug-sections=zlib-gnu", LINE[0], binary)
+    assert check() == (1, ["zdebug-sections"])
+    run(objcopy, "--decompress-debug-sections", binary)
+    assert check() == (0, [])
