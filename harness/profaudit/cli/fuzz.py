@@ -10,20 +10,23 @@ import random
 import shutil
 import sys
 from collections.abc import Iterable
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 from profaudit import executor
 from profaudit.check.allow import read_allow_list
 from profaudit.cli.check import major_version, seconds
 from profaudit.cli.reports import errors_as_json
+from profaudit.cli.status import ExitStatus
 from profaudit.fuzz import report
 from profaudit.fuzz.campaign import Campaign, require_writable, results
 from profaudit.fuzz.case import Plan
 from profaudit.fuzz.toolchain import ARCHITECTURES, find_toolchain
 from profaudit.report import terminal
+from profaudit.report.json_report import render_error
 from profaudit.report.progress import progress
-from profaudit.tools import ToolKind, identify
-from profref.diagnostics import UnsupportedError, UsageError
+from profaudit.tools import ToolKind, UnresponsiveToolError, identify
+from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.dialect import NEWEST
 
 DEFAULT_SECONDS = 60.0
@@ -69,12 +72,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     with errors_as_json(args.json):
-        campaign = Campaign(_plan(args), args.output, args.keep, _allowed(args))
+        try:
+            campaign = Campaign(_plan(args), args.output, args.keep, _allowed(args))
+        except UnresponsiveToolError as error:  # As in `check`, that is the tool's failure.
+            sys.stdout.write(render_error(error, ExitStatus.FAILED) if args.json else f"{error}\n")
+            return ExitStatus.FAILED
         try:
             _search(campaign, args)
         except KeyboardInterrupt:
             _report(campaign, args)
             raise
+        except BrokenExecutor as error:
+            raise ProfrefError(
+                f"a worker died after {report.progress(campaign)} with seed {campaign.plan.seed}",
+                remedy=f"if memory ran out, lower --jobs. Findings are in {args.output}",
+            ) from error
     _report(campaign, args)
     return campaign.exit_status
 

@@ -1,14 +1,14 @@
 """The ways to build a program."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from profaudit.fuzz.dice import Dice
 from profaudit.fuzz.programs import FAR_SECTION, Program
 from profaudit.fuzz.statements import Feature
-from profaudit.fuzz.toolchain import Compiler, Toolchain
+from profaudit.fuzz.toolchain import OLDEST_CLANG, Compiler, Toolchain
 from profaudit.tools import Tool, ToolKind, execute
 from profref.dialect import NEWEST
 
@@ -62,15 +62,10 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
         *_linking(dice, program, toolchain.architecture, linker),
         *(["-Wl,-q"] if has_relocations else _folding(dice, linker)),
     ]
-    if _PROBES in flags and _BLOCK_SECTIONS in flags:  # clang cannot assemble the two together.
-        flags.remove(_BLOCK_SECTIONS)
-    if _PROBES in flags and _FLOW_SENSITIVE in flags and is_bolted:
+    if _PROBES in flags and _FLOW_SENSITIVE in flags:
         is_bolted = False  # llvm-bolt garbles the section when it rewrites such probes.
-    if linker == "gold" and has_relocations:  # The two together give an internal error.
-        flags = [flag for flag in flags if flag != "-Wl,--gc-sections"]
-    if linker == "bfd" and not is_for_bolt and _PROBES not in flags:
-        # It gives `unsorted-sections`, whose effect on contexts of lines has no predictor.
-        flags = [flag for flag in flags if "--section-start" not in flag]
+    unworkable = tuple(_unworkable(flags, compiler, linker, is_for_bolt))
+    flags = [flag for flag in flags if not flag.startswith(unworkable)]
     libraries = ["-lsupc++"] if program.is_cxx and Feature.EXCEPTIONS in program.features else []
     output = UNOPTIMIZED if is_bolted else BINARY
     command = (*compiler.command, *flags, *program.units, *libraries, "-o", output)
@@ -93,6 +88,21 @@ def run(command: Sequence[str], folder: Path) -> None:
     if not done.succeeded:
         errors = (line for line in done.output.splitlines() if "error" in line.lower())
         raise BuildError(next(errors, f"{shlex.join(command)} {done.describe()}")[:300])
+
+
+def _unworkable(
+    flags: list[str], compiler: Compiler, linker: str, is_for_bolt: bool
+) -> Iterator[str]:
+    """The starts of the flags that do not go with the rest."""
+    if _PROBES in flags:
+        yield _BLOCK_SECTIONS  # clang cannot assemble the two together.
+    if compiler.clang == OLDEST_CLANG:
+        yield "-Wl,--no-rosegment"  # Its lld then fills the end of .eh_frame with traps.
+    if linker == "gold" and "-Wl,-q" in flags:
+        yield "-Wl,--gc-sections"  # An internal error.
+    if linker == "bfd" and not is_for_bolt and _PROBES not in flags:
+        # That gives `unsorted-sections`, whose effect on contexts of lines has no predictor.
+        yield "-Wl,--section-start"
 
 
 def _compiler(dice: Dice, program: Program, toolchain: Toolchain) -> Compiler:
