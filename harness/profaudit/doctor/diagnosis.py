@@ -89,6 +89,9 @@ def _build_symptoms(exam: Examination) -> Iterator[Symptom]:
 def _with_nothing_usable(exam: Examination, symptoms: list[Symptom]) -> list[Symptom]:
     """Losses that are harmless by themselves have left nothing."""
     text, remedy = "the profile would be empty", "record a run that spends time in the binary"
+    has_losses = any(s.gravity is Gravity.LOSS for s in symptoms)
+    if has_losses and exam.reference.diagnostics.account.used:
+        remedy = "the binary did run, so mend the losses above"
     if exam.refusal:
         text, remedy = exam.refusal.message, exam.refusal.remedy
     graver = (

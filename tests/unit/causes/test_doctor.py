@@ -266,6 +266,7 @@ def test_a_missing_dwo_of_code_that_never_ran_is_a_note(doctor):
 def test_code_without_debug_info_is_a_problem_if_nothing_else_ran(doctor):
     result = doctor(units_samples(in_spin=True), INPUTS / "causes/bare-unit")
     assert {"code-without-debug-info", "nothing-usable"} <= problems(result).keys()
+    assert "the binary did run" in problems(result)["nothing-usable"].remedy
 
 
 def test_hot_functions_without_probes_are_named():
