@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -71,26 +71,23 @@ def execute(
 ) -> Execution:
     """Run `command` with no input. `environment` adds to ours. OSError if it cannot start."""
     words = tuple(os.fspath(word) for word in command)
-    with (
-        _termination_unwinds(),
-        _registration() as sign_in,
-        subprocess.Popen(
-            words,
-            executable=executable,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**os.environ, **environment} if environment else None,
-            cwd=directory,
-            start_new_session=True,
-            preexec_fn=sign_in,
-        ) as process,
-    ):
-        try:
-            stdout, stderr = _collect_output(process, time.monotonic() + timeout)
-            status = process.poll()
-        finally:
-            kill_family(process.pid)
+    with _termination_unwinds(), _registration() as sign_in, ExitStack() as cleanup:
+        with _interrupts_postponed():
+            process = subprocess.Popen(
+                words,
+                executable=executable,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**os.environ, **environment} if environment else None,
+                cwd=directory,
+                start_new_session=True,
+                preexec_fn=sign_in,
+            )
+            cleanup.enter_context(process)
+            cleanup.callback(kill_family, process.pid)
+        stdout, stderr = _collect_output(process, time.monotonic() + timeout)
+        status = process.poll()
     return Execution(words, *_ending(status), stdout, stderr, timeout)
 
 
@@ -174,6 +171,25 @@ def _all_pids() -> list[int]:
             return [int(entry.name) for entry in entries if entry.name.isdigit()]
     except OSError:
         return []
+
+
+@contextmanager
+def _interrupts_postponed() -> Iterator[None]:
+    """An exception inside `Popen` would leave a running child whose pid we never learn."""
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    handlers = {
+        number: signal.signal(number, lambda caught, _frame: received.append(caught))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+        if in_main_thread and callable(signal.getsignal(number))
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        for caught in received:
+            signal.raise_signal(caught)
 
 
 @contextmanager

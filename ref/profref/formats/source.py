@@ -4,6 +4,7 @@ import codecs
 import io
 import lzma
 import re
+import select
 import shutil
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from profref.formats.forms import Form
 
 BLOCK_SIZE = 1 << 18
 HEAD_SIZE = 1 << 16
+_POLL_MILLISECONDS = 200
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b\x08"),
     "xz": re.compile(rb"\xfd7zXZ\0"),
@@ -37,8 +39,7 @@ class Source:
         self.forms: set[Form] = set()
         self.ends_in_newline = True
         """False from the moment that an unfinished last line is handed out."""
-        # One system call at a time: `read` would wait on for a stalled pipe, deaf to Ctrl-C.
-        self.head, self.stream = _peek(_reporting_errors(path, getattr(file, "read1", file.read)))
+        self.head, self.stream = _peek(_reporting_errors(path, _interruptible(file)))
         compression = next((n for n, m in _COMPRESSIONS.items() if m.match(self.head)), None)
         if compression:
             self.forms.add(Form.COMPRESSED)
@@ -186,7 +187,7 @@ def rereadable(path: Path) -> Iterator[Path]:
         try:
             copy = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "piped-input"
             with copy.open("wb") as out:
-                shutil.copyfileobj(file, out)
+                shutil.copyfileobj(_Stream(b"", _interruptible(file)), out)
         except OSError as error:
             raise InputError(
                 path,
@@ -255,6 +256,21 @@ class _Stream(io.RawIOBase):
         buffer[:size] = ready[:size]
         self._ready = ready[size:]
         return size
+
+
+def _interruptible(file: BinaryIO) -> Read:
+    """Python acts on a signal between system calls, so never wait in one for a stalled pipe."""
+    if file.seekable() or not isinstance(file, io.BufferedReader):
+        return file.read
+
+    def read(size: int) -> bytes:
+        poll = select.poll()
+        poll.register(file, select.POLLIN)
+        while not poll.poll(_POLL_MILLISECONDS):
+            pass
+        return file.read1(size)
+
+    return read
 
 
 def _peek(read: Read) -> tuple[bytes, BinaryIO]:

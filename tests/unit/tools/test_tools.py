@@ -1,3 +1,5 @@
+import signal
+import subprocess
 import sys
 
 import pytest
@@ -81,3 +83,18 @@ def test_what_cannot_be_run_is_bad_usage(tmp_path):
 def test_a_tool_that_cannot_say_what_it_is(tmp_path, body):
     with pytest.raises(UnresponsiveToolError):
         identify(script(tmp_path / "tool", body), timeout=0.5)
+
+
+def test_an_interrupt_while_a_tool_starts_still_stops_it(monkeypatch):
+    started = []
+
+    class Interrupted(subprocess.Popen):
+        def __init__(self, *arguments, **options):
+            super().__init__(*arguments, **options)
+            started.append(self)
+            signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(subprocess, "Popen", Interrupted)
+    with pytest.raises(SystemExit):
+        shell("sleep 300")
+    assert started[0].returncode == -signal.SIGKILL
