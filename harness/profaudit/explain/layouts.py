@@ -13,6 +13,7 @@ from profref.addrspace import mappings
 from profref.image.arch import Instruction
 from profref.image.binary import Image
 from profref.image.code import Code
+from profref.image.probes import ProbeTable
 from profref.model.layout import page_start
 from profref.model.trace import Comm, Event, Mmap
 
@@ -69,17 +70,11 @@ def sections_taken_as_sorted(scene: Scene[ProfgenReference]) -> Effect | None:
         vars(image.code).update(before=listing.before, after=listing.after)
 
     def lose_ranges(twin: Image) -> None:
-        right = twin.probes
         twin.code = copy.copy(twin.code)
         vars(twin.code)["between"] = listing.between
-        if right:
+        if right := twin.probes:
             twin.probes = copy.copy(right)
-            vars(twin.probes).update(
-                at=right.at,
-                in_range=lambda *span: [
-                    probe for each in listing.between(*span) for probe in right.at(each.address)
-                ],
-            )
+            vars(twin.probes)["of"] = lambda functions: listing.searching(right.of(functions))
 
     trigger = f"the section table lists {late.name} after code at a higher address"
     return Effect(trigger, image=lose_neighbours, symbolizer=lose_ranges)
@@ -99,6 +94,15 @@ class _Listing:
 
     def between(self, first: int, last: int) -> list[Instruction]:
         return list(takewhile(lambda each: each.address <= last, self._from(first)))
+
+    def searching(self, right: ProbeTable) -> ProbeTable:
+        """The probes of a range are found instruction by instruction."""
+        table = copy.copy(right)
+        vars(table).update(
+            at=right.at,
+            in_range=lambda *span: [p for i in self.between(*span) for p in right.at(i.address)],
+        )
+        return table
 
     def _from(self, address: int) -> Iterator[Instruction]:
         start = bisect_left(self._addresses, address)

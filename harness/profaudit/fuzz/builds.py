@@ -100,8 +100,8 @@ def _unworkable(
         yield "-Wl,--no-rosegment"  # Its lld then fills the end of .eh_frame with traps.
     if linker == "gold" and "-Wl,-q" in flags:
         yield "-Wl,--gc-sections"  # An internal error.
-    if linker == "bfd" and not is_for_bolt and _PROBES not in flags:
-        # That gives `unsorted-sections`, whose effect on contexts of lines has no predictor.
+    if linker == "bfd" and not is_for_bolt:
+        # That gives `unsorted-sections`, whose effect on contexts has no predictor.
         yield "-Wl,--section-start"
 
 
