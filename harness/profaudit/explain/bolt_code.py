@@ -149,3 +149,15 @@ def relaxed_reference_to_zero(scene: BoltScene) -> Effect | None:
         f"the `adr` at {first.place:#x} is taken to point at {first.target:#x}",
         program=lambda program: program.relocations.in_code.extend(misread),
     )
+
+
+def branch_to_unmarked_code(scene: BoltScene) -> Effect | None:
+    """Code that has lost its `$x` passes for data. Handling a branch to it may crash."""
+    analysis = _analysis(scene)
+    program = analysis.program
+    for function in program.functions if program.elf.machine is Machine.AARCH64 else ():
+        start = range(function.address, function.address + 1)
+        if program.is_island(start.start) and any(analysis.referrers.of(start, besides=function)):
+            trigger = f"the code at {function.address:#x} is branched to, but marked as data"
+            return Effect(trigger, failure=crash(signal.SIGSEGV))
+    return None
