@@ -4,8 +4,10 @@ import copy
 import os
 import re
 import signal
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from profaudit.check.output import Output
@@ -28,7 +30,7 @@ _NAMELESS = r"""['"`]\[?(?:.* @ )?\]?:\d+:\d+|\d: :\d|not where the profile's in
 def suffixed_coroutines(scene: Scene[ProfgenReference]) -> Effect | None:
     """Each part of a coroutine keeps the name that DWARF gives it."""
     image = scene.reference.image
-    names = (symbol.name for symbol in image.symbols.functions)
+    names = chain((symbol.name for symbol in image.symbols.functions), _inlined_resumes(image))
     part = None if image.probes else next((n for n in names if source_function(n) != n), None)
     if part is None:
         return None
@@ -37,6 +39,14 @@ def suffixed_coroutines(scene: Scene[ProfgenReference]) -> Effect | None:
         image.debug.rename = str
 
     return Effect(f"{part} is part of a coroutine", image=keep_names)
+
+
+def _inlined_resumes(image: Image) -> Iterator[str]:
+    """A part that is inlined everywhere has no symbol, and only DWARF names it."""
+    strings = image.symbol_file.section(".debug_str")
+    text = bytes(image.symbol_file.contents(strings)) if strings else b""
+    if (end := text.find(b".resume\0")) >= 0:
+        yield text[text.rfind(b"\0", 0, end) + 1 : end].decode(errors="replace") + ".resume"
 
 
 def call_from_discarded(scene: Scene[ProfgenReference]) -> Effect | None:
