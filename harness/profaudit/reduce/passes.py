@@ -21,7 +21,6 @@ _FIRST_GUESSES = (8, 128, 2048)
 def reduce(problem: Problem) -> bool:
     """Run the passes until none gets any further. False if time ran out first."""
     with suppress(OutOfTimeError):
-        thin_samples(problem)
         before = None
         while before != problem.best:
             before = problem.best
@@ -37,6 +36,9 @@ def thin_samples(problem: Problem) -> None:
     for count in _FIRST_GUESSES:
         if 4 * count < len(places) and _keeping(problem, places)(places[:: len(places) // count]):
             return
+    if len(places) > _FIRST_GUESSES[-1]:
+        middle = len(places) // 2
+        any(map(_keeping(problem, places), (places[middle:], places[:middle])))
 
 
 def drop_samples(problem: Problem) -> None:

@@ -3,15 +3,16 @@
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from profaudit.check.audit import check_tool, reference_for
 from profaudit.check.case import Case, Settings
-from profaudit.check.result import CheckResult, FailureKind, Stage
+from profaudit.check.result import CheckResult, FailureKind, Stage, State
 from profaudit.reduce import passes
-from profaudit.reduce.problem import Candidate, Problem, case_of, readings
+from profaudit.reduce.problem import Candidate, OutOfTimeError, Problem, case_of, readings
 from profaudit.reduce.symptom import Symptom, symptom_of
 from profaudit.report.wording import counted
 from profaudit.tools import Tool, ToolKind
@@ -20,6 +21,7 @@ from profref.diagnostics import ProfrefError, UnsupportedError
 HANG_SECONDS = 5.0
 """Each trial that keeps a hang waits this long, unless --timeout says otherwise."""
 
+_WRONG = (State.DIFFER, State.FAILED)
 _FILE_FLAGS = {
     ToolKind.PROFGEN: ("binary", "output", "perfscript", "perfdata", "unsymbolized-profile"),
     ToolKind.PERF2BOLT: ("perfdata", "o"),
@@ -71,6 +73,8 @@ def reduce_case(
             remedy="report this to profaudit's maintainers, with the binary and the recording",
         )
     quiet = replace(settings, truth=None, announce=None, allow=frozenset())
+    if any(s.stage is Stage.FINAL and s.state in _WRONG for s in failing.deciding.stages):
+        quiet = replace(quiet, final_only=True)  # A trial that is right then takes one run.
     if first.failure and first.failure.kind is FailureKind.HANG:
         quiet = replace(quiet, timeout=settings.timeout or HANG_SECONDS)
     with tempfile.TemporaryDirectory(prefix="profaudit-reduce-") as folder:
@@ -96,9 +100,10 @@ def reduce_case(
 
 
 def _takes_hold(problem: Problem) -> bool:
-    """If a few samples show the finding, that saves a trial of them all."""
+    """If some of the samples show the finding, that saves a trial of them all."""
     before = problem.best
-    passes.thin_samples(problem)
+    with suppress(OutOfTimeError):
+        passes.thin_samples(problem)
     return problem.best is not before
 
 

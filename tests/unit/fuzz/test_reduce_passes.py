@@ -23,6 +23,8 @@ def reduced(records, shows, flags=(), deadline=None):
     problem = Problem(
         Candidate(tuple(records), flags), lambda c: trials.append(c) or shows(c), deadline
     )
+    if deadline is None:
+        passes.thin_samples(problem)
     return passes.reduce(problem), problem.best, trials
 
 
