@@ -6,23 +6,36 @@ The two run in turn, as fresh processes, and must write the same profile.
 import argparse
 import io
 import os
+import shlex
 import statistics
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, StepError, build
+from real_programs import (
+    COMMON,
+    DUKTAPE_WORKLOAD,
+    LINE,
+    PROFAUDIT,
+    PROGRAMS,
+    TIMEOUT,
+    StepError,
+    build,
+)
 
 from profaudit import truth
 from profaudit.tools import identify
 from profref.formats.output import atomic_output
 
 MEGABYTE = 1_000_000
-ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20}
+PADDED, PADDING_COPIES = "duktape-padded", 80
+ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20, PADDED: 2}
 """Of the workload, each on new random input: enough that no two samples share a branch."""
 
 
@@ -43,6 +56,7 @@ WORKLOADS = (
     Workload("flat", "duktape-clang-line", 90),
     Workload("flat-large", "duktape-clang-line", 900),
     Workload("perf2bolt", "duktape-clang-line", 56, bolt=True),
+    Workload("large-binary", PADDED, 10),
 )
 
 
@@ -51,14 +65,31 @@ class Cost(NamedTuple):
     megabytes: float
 
 
+def build_padded(work: Path) -> Path:
+    """Duktape, linked with many copies of itself under other names, which never run."""
+    compiler = shlex.split(f"clang-22 {LINE} {COMMON} {DUKTAPE_WORKLOAD.flags} -w")
+    driver, library = DUKTAPE_WORKLOAD.sources
+    with tempfile.TemporaryDirectory(dir=work) as folder:
+        original = Path(folder, "duktape.o")
+        subprocess.run([*compiler, "-c", library, "-o", original], check=True, timeout=TIMEOUT)
+        copies = [Path(folder, f"{number}.o") for number in range(PADDING_COPIES)]
+        for number, copy in enumerate(copies):
+            copy.write_bytes(original.read_bytes().replace(b"duk_", b"x%02x_" % number))
+        link = [*compiler, str(driver), *map(str, [original, *copies]), "-o", str(work / PADDED)]
+        subprocess.run(link, check=True, timeout=TIMEOUT)
+    return work / PADDED
+
+
 def record(workloads: list[Workload], work: Path) -> None:
     """One run of a program serves all its workloads, each with the period that gives its size."""
-    for program in PROGRAMS:
-        missing = [w for w in workloads if w.program == program.name and not w.trace(work).exists()]
+    builders = {program.name: partial(build, program) for program in PROGRAMS}
+    builders[PADDED] = build_padded
+    for name, rounds in ROUNDS.items():
+        missing = [w for w in workloads if w.program == name and not w.trace(work).exists()]
         if not missing:
             continue
-        command = [build(program, work), *program.workload.inputs, ROUNDS[program.name]]
-        print(f"recording {program.name}", file=sys.stderr)
+        command = [builders[name](work), *DUKTAPE_WORKLOAD.inputs, rounds]
+        print(f"recording {name}", file=sys.stderr)
         execution = truth.record(
             list(map(str, command)), timeout=TIMEOUT, env={}, stdout=subprocess.DEVNULL
         )
@@ -146,7 +177,7 @@ def compare(workload: Workload, work: Path, runs: int) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 1.3 GB")
+    parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 1.5 GB")
     parser.add_argument("--only", action="append", choices=[w.name for w in WORKLOADS])
     parser.add_argument("--runs", type=int, default=3, help="the median counts; 0 only records")
     args = parser.parse_args()
