@@ -15,12 +15,25 @@ _Counts = Iterator[tuple[BlockCount, Taken]]
 
 def count_by_block(edges: Edges, analysis: Analysis) -> dict[BlockCount, Taken]:
     counts: dict[BlockCount, Taken] = {}
+    nameless = _shadowed_plt_names(edges, analysis)
     for (source, target), taken in edges.counts.items():
         fallen = edges.fallen_to_start[source] if target == Place(source.function) else 0
         for key, share in _shares(source, target, taken, fallen, analysis):
+            if key.callee in nameless:
+                key = key._replace(callee="")
             if any(share):
                 counts[key] = counts.get(key, Taken()).plus(share)
     return counts
+
+
+def _shadowed_plt_names(edges: Edges, analysis: Analysis) -> set[str]:
+    """A call is filed under the last PLT entry of its callee's name, and two entries share one
+    if they share a resolver. If that entry has no counts, the file never says what it is named."""
+    program = analysis.program
+    last = {program.profile_name(f): f for f in program.functions if f.is_plt_entry}
+    sampled = {end.function for ends in edges.counts for end in ends}
+    called = {program.profile_name(f) for f in sampled if f and f.is_plt_entry}
+    return {name for name in called if last[name] not in sampled}
 
 
 def _shares(source: Place, target: Place, taken: Taken, fallen: int, analysis: Analysis) -> _Counts:
