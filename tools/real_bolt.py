@@ -55,8 +55,9 @@ def optimize(program: Program, work: Path, args: argparse.Namespace) -> tuple[Pa
     run(PROFAUDIT.with_name("profref-perf2bolt"), binary, "-p", data, "-o", fdata)
     run(args.bolt, binary, "-o", bolted, f"--data={fdata}", *OPTIMIZE.split())
     # llvm-bolt names a patched entry into gcc's `f.cold` after the fragment. perf2bolt then takes
-    # it for a fragment of `__ENTRY_f`, and stops because there is none.
-    bolted.write_bytes(re.sub(rb"(__ENTRY_[\w.]+)\.cold", rb"\1_cold", bolted.read_bytes()))
+    # it for a fragment of `__ENTRY_f`, and stops because there is none. Likewise for `$x.cold.0`.
+    renamed = re.sub(rb"(__ENTRY_[\w.]+)\.cold", rb"\1_cold", bolted.read_bytes())
+    bolted.write_bytes(renamed.replace(b"$x.cold.", b"_x_cold."))
     rounds = str(max(round(workload.rounds * args.scale), 1))
     sampling = ("--period", str(args.period), "--depth", "32")
     run(PROFAUDIT, "record", "-o", trace, *sampling, "--", bolted, *workload.inputs, rounds)

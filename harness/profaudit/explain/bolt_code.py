@@ -4,6 +4,7 @@ import re
 import signal
 from collections import Counter
 from dataclasses import replace
+from itertools import takewhile
 
 from profaudit.explain.bolt_loading import BoltScene
 from profaudit.explain.effect import Effect, crash, refusal
@@ -14,6 +15,7 @@ from profref.bolt.program.functions import Function
 from profref.bolt.program.relocations import Pointer, rows
 from profref.bolt.strays import stray_relocations
 from profref.image.elf import Machine
+from profref.image.symbols import STB_LOCAL, STT_FILE
 from profref.model.fdata import Aggregate, Location, Run, Taken
 
 _ADD_ABS_LO12_NC = 277
@@ -130,6 +132,19 @@ def fragment_without_parent(scene: BoltScene) -> Effect | None:
         return None
     message = f"parent function not found for ({'|'.join(map(re.escape, orphans))})"
     return Effect(f"{orphans[0]} has no parent", refusal(message))
+
+
+def fragment_without_file(scene: BoltScene) -> Effect | None:
+    """A local fragment whose parent's name is not unique is matched by its FILE symbol."""
+    symbols = list(scene.reference.program.elf.symbols)
+    before_any_file = takewhile(lambda symbol: symbol.type != STT_FILE, symbols)
+    uses = Counter(symbol.name for symbol in symbols)
+    for symbol in before_any_file:
+        parent = re.fullmatch(r"(.*)\.(cold|warm)(\.\d+)?", symbol.name)
+        if parent and symbol.binding == STB_LOCAL and uses[parent[1]] > 1:
+            message = f"owning FILE symbol not found for symbol {re.escape(symbol.name)}"
+            return Effect(f"no FILE symbol precedes {symbol.name}", refusal(message))
+    return None
 
 
 def relaxed_reference_to_zero(scene: BoltScene) -> Effect | None:
