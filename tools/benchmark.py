@@ -14,7 +14,6 @@ import sysconfig
 import tempfile
 import time
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -82,13 +81,13 @@ def build_padded(work: Path) -> Path:
 
 def record(workloads: list[Workload], work: Path) -> None:
     """One run of a program serves all its workloads, each with the period that gives its size."""
-    builders = {program.name: partial(build, program) for program in PROGRAMS}
-    builders[PADDED] = build_padded
+    programs = {program.name: program for program in PROGRAMS}
     for name, rounds in ROUNDS.items():
         missing = [w for w in workloads if w.program == name and not w.trace(work).exists()]
         if not missing:
             continue
-        command = [builders[name](work), *DUKTAPE_WORKLOAD.inputs, rounds]
+        binary = build_padded(work) if name == PADDED else build(programs[name], work)
+        command = [binary, *DUKTAPE_WORKLOAD.inputs, rounds]
         print(f"recording {name}", file=sys.stderr)
         execution = truth.record(
             list(map(str, command)), timeout=TIMEOUT, env={}, stdout=subprocess.DEVNULL
