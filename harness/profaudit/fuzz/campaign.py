@@ -113,6 +113,7 @@ def results(
     deadline = None if seconds is None else time.time() + seconds
     waiting = iter(indices)
     started: list[Future[CaseResult]] = []
+    has_result = False
     while True:
         running = [future for future in started if not future.done()]
         for index in itertools.islice(waiting, width - len(running)):
@@ -124,8 +125,11 @@ def results(
             wait(running, return_when=FIRST_COMPLETED)
         while started and started[0].done():
             yield started.pop(0).result()
+            has_result = True
         if deadline is not None and time.time() > deadline:
             waiting = iter(())
+            # A small cluster has far more cases queued than it is running.
+            started = [future for future in started if not (has_result and future.cancel())]
 
 
 def _in_general(obstacle: str) -> str:

@@ -1,9 +1,10 @@
 """Generating cases, and keeping the score of a campaign."""
 
 import json
+import threading
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -122,7 +123,11 @@ def test_a_file_in_the_way_is_refused_before_the_search(tmp_path):
 
 
 def test_results_come_in_order_and_end_with_the_time(monkeypatch):
+    all_running = threading.Barrier(3)
+
     def run_case(_plan, index, _deadline):
+        if index < 3:
+            all_running.wait(60)
         time.sleep(0.03 if index == 0 else 0)
         return CaseResult(index)
 
@@ -130,3 +135,14 @@ def test_results_come_in_order_and_end_with_the_time(monkeypatch):
     with ThreadPoolExecutor(3) as pool:
         assert [r.index for r in campaign.results(PLAN, range(7), pool, 3, None)] == [*range(7)]
         assert [r.index for r in campaign.results(PLAN, range(7), pool, 3, -1)] == [0, 1, 2]
+
+
+def test_cases_that_are_still_queued_end_with_the_time():
+    class Busy:
+        def submit(self, _run_case, _plan, index, _deadline):
+            future = Future()
+            if index == 0:
+                future.set_result(CaseResult(index))
+            return future
+
+    assert [r.index for r in campaign.results(PLAN, range(64), Busy(), 64, -1)] == [0]
