@@ -10,6 +10,8 @@ from profaudit.truth.program import Program
 _PAGE = 4096
 _LOADER = re.compile(r"(start_code|entry) +0x([0-9a-f]+)")
 _CALL = re.compile(r"\d+ (\w+)\((.*?)\)(?: = .*|page layout changed.*)?")
+_INTERRUPTED_CALL = re.compile(r"\d+ (\w+)\((.*?)\)")
+"""A new thread may log before the call that made it has printed its result."""
 _RESULT = re.compile(r" = (0x[0-9a-f]+|-?\d+)(?: errno=.*)?$")
 _SIGNAL = re.compile(r"--- (SIG\w+|\d+) ")
 _USUALLY_IGNORED = {"SIGCHLD", "SIGCONT", "SIGPIPE", "SIGURG", "SIGWINCH"}
@@ -38,6 +40,8 @@ class Process:
             self.signal = signal[1]
         elif call := _CALL.fullmatch(line):
             self._unfinished = (call[1], call[2])
+            self._enter(call[1], call[2])
+        elif call := _INTERRUPTED_CALL.match(line):
             self._enter(call[1], call[2])
         # A change of the page layout is logged between a call and its result.
         if self._unfinished and (result := _RESULT.search(line)):
