@@ -146,13 +146,6 @@ def open_source(path: Path) -> Iterator[Source]:
         yield Source(path, file)
 
 
-@contextmanager
-def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """A stream of the decompressed content. It cannot seek."""
-    with open_source(path) as source:
-        yield source.stream
-
-
 def read_bytes(path: Path) -> bytes:
     with open_source(path) as source:
         return source.read()
@@ -162,11 +155,6 @@ def read_lines(path: Path) -> Iterator[str]:
     """Lines without their ends, whatever the compression, encoding and kind of line end."""
     with open_source(path) as source:
         yield from source.lines()
-
-
-def lines_of(data: bytes, path: Path) -> Iterator[str]:
-    """Like `read_lines`, for content already read from `path`."""
-    return Source(path, io.BytesIO(data)).lines()
 
 
 def is_stream(path: Path) -> bool:
