@@ -9,7 +9,7 @@ from profref.addrspace.mappings import KERNEL_NAME, file_name
 from profref.addrspace.placement import code_addresses
 from profref.diagnostics import Diagnostics
 from profref.formats.memo import BulkMemo, Memo
-from profref.model.fdata import Aggregate, Arrival, Run, Taken
+from profref.model.fdata import Aggregate, Arrival, Run, Taken, add_taken
 from profref.model.layout import Layout, page_start
 from profref.model.trace import KERNEL_PID, BranchRecord, Comm, Event, Fork, Mmap, Sample
 
@@ -71,7 +71,7 @@ def without_trace_records(
             arrival = Arrival.FROM_INSIDE if is_inside else Arrival.FROM_OUTSIDE
             parts[Run(arrival, start, end)] = Taken(taken.times)
         for run, more in parts.items():
-            runs[run] = runs.get(run, Taken()).plus(more)
+            add_taken(runs, run, more)
     return Aggregate(runs)
 
 

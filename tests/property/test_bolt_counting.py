@@ -1,18 +1,21 @@
 """perf2bolt's fast paths change nothing."""
 
-import os
 from collections import Counter
 from itertools import pairwise
+from random import Random
 from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profref.bolt import neighbours, pipeline, shares
+from profref.bolt import bulk, neighbours, pipeline
+from profref.bolt.counting import BranchCounter
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics, ProfrefError
 from profref.dialect import for_llvm
+from profref.formats import trace
+from profref.formats.perfdata import numbering
 from profref.model.trace import Mmap, Sample
 from support import traces as t
 from support.bolt import FIXTURES, events_of
@@ -34,94 +37,110 @@ def test_neighbours_are_the_same_in_any_batches(sequences, batch_size):
         assert counted.counts() == expected
 
 
-def outcome(binary, path, flags, cores):
-    """All that reading gives, and whether one reader had to do it."""
+def outcome(binary, path, flags, in_bulk, *, batch_size=3, slot_bits=2):
+    """All that reading gives, and how many samples were counted one by one."""
     options, diagnostics = parse_options(flags, for_llvm(22)), Diagnostics()
     program = pipeline.open_program(FIXTURES / binary, options, diagnostics)
     with (
-        patch.multiple(shares, SMALLEST_FILE=0, usable_cores=lambda: cores),
-        patch.object(pipeline, "open_trace", wraps=pipeline.open_trace) as plain,
+        patch.object(trace, "SIFTING_SIZE", 0 if in_bulk else 2**62),
+        patch.object(bulk, "BATCH_SIZE", batch_size),
+        patch.object(numbering, "SLOT_BITS", slot_bits),
+        patch.object(BranchCounter, "add", autospec=True, side_effect=BranchCounter.add) as plain,
     ):
         try:
             result = pipeline.read_input(path, program, options, diagnostics)
         except ProfrefError as error:
-            result = str(error)
-    return (result, diagnostics), plain.called
+            return str(error), 0
+    return (result, diagnostics), plain.call_count
 
 
 @pytest.mark.parametrize(
-    ("binary", "trace", "flags", "is_shared"),
+    ("binary", "name", "flags", "is_sifted"),
     [
         ("walk", "mispredicted.data", [], True),
         ("walk", "interrupts.data", [], True),
+        ("walk", "interrupts.data", ["--ignore-interrupt-lbr=0"], True),
         ("walk", "repeats.data", [], True),
         ("walk", "renamed.data", [], True),
         ("walk", "unmapped.data", ["--custom_offset=-4096"], True),
         ("walk", "other_build.data", ["--ignore-build-id"], True),
-        ("pie", "pie-loads.data", [], True),
         ("pie", "processes.data", ["--impute-trace-fall-through"], True),
         ("pie", "processes.data", ["--pid=3"], True),
         ("vmlinux", "kaslr.data", [], True),
-        ("walk-arm", "walk-arm.spe.data", ["--spe"], True),
         ("bat-arm", "bat-arm.data", [], True),
-        ("bat", "bat.deep.data", [], False),
+        ("bat", "bat.deep.data", [], True),
+        ("pie", "pie-loads.data", [], False),
+        ("walk-arm", "walk-arm.spe.data", ["--spe"], True),
+        ("pie", "processes.data", ["--pid=99", "--custom_offset=0"], False),
         ("walk", "basic.data", ["--ba"], False),
         ("walk", "basic.data", [], False),
         ("walk", "other_build.data", [], False),
         ("pie", "processes.data", ["--max-samples=3"], False),
     ],
 )
-@pytest.mark.parametrize("cores", [2, 3])
-def test_shares_of_a_recording_add_up(binary, trace, flags, is_shared, cores):
-    expected, _ = outcome(binary, FIXTURES / trace, flags, 1)
-    assert outcome(binary, FIXTURES / trace, flags, cores) == (expected, not is_shared)
+def test_a_recording_counts_the_same_in_bulk(binary, name, flags, is_sifted):
+    expected, samples = outcome(binary, FIXTURES / name, flags, in_bulk=False)
+    result, counted_singly = outcome(binary, FIXTURES / name, flags, in_bulk=True)
+    assert result == expected
+    assert (counted_singly < samples) == is_sifted
 
 
-def test_a_pipe_of_kallsyms_is_read_once():
-    reading, writing = os.pipe()
-    with os.fdopen(writing, "w") as pipe:
-        pipe.write("ffffffff81000000 T _text\n")
-    with os.fdopen(reading):
-        flags = [f"--kallsyms=/dev/fd/{reading}"]
-        (aggregate, _), _ = outcome("vmlinux", FIXTURES / "kernel.data", flags, 2)
-    assert aggregate == outcome("vmlinux", FIXTURES / "kernel.data", [], 1)[0][0]
+def records_near(name, binary):
+    """The binary's mapping, and branches inside it, outside it and of interrupts."""
+    events = events_of(name)
+    mapping = next(e for e in events if isinstance(e, Mmap) and e.executable and binary in e.path)
+    samples = (event for event in events if isinstance(event, Sample))
+    inside = sorted({branch[:2] for sample in samples for branch in sample.branches})[:5]
+    here, kernel = inside[0][1], 0xFFFF_FFFF_8100_0000
+    return mapping, [*inside, (8, here), (here, 8), (8, 16), (0, 0), (here, kernel), (kernel, here)]
 
 
-PIE = events_of("pie.data")
-MAPPING = next(e for e in PIE if isinstance(e, Mmap) and e.executable and e.path.endswith("pie"))
-STACKS = [event.branches[:3] for event in PIE if isinstance(event, Sample)][:4]
+NEAR = {"pie": records_near("pie.data", "pie"), "bat": records_near("bat.deep.data", "bat")}
+FLAGS = [0, 1, 2, 3, 1 | 77 << 4, 2 | 9 << 4]  # Predicted or not, some with cycles.
 
 
-@st.composite
-def recordings(draw):
+def recording(binary, random):
     """Times are in no order, so which mapping a sample meets depends on the other samples."""
-    counters = draw(st.booleans())
-    fields = t.IP | t.TID | t.TIME | t.BRANCH_STACK | t.READ * counters
+    mapping, branches = NEAR[binary]
+    stacks, weights, index = (random.randrange(2) for _ in range(3))
+    fields = t.IP | t.TID | t.TIME | t.BRANCH_STACK | t.CALLCHAIN * stacks | t.WEIGHT * weights
+    kinds = ["sample"] * 30 + ["mmap"] * 4 + ["round"] * 3 + ["exec", "lost", "unknown"]
     records = []
-    kinds = ["sample"] * 12 + ["mmap"] * 4 + ["round"] * 6 + ["lost", "unknown"]
-    for kind in draw(st.lists(st.sampled_from(kinds), min_size=10, max_size=40)):
-        pid = draw(st.integers(1, 2))
-        who_and_when = t.i32(pid, pid) + t.u64(draw(st.integers(0, 20)))
+    for kind in random.choices(kinds, k=120):
+        pid = random.randint(1, 2)
+        who_and_when = t.i32(pid, pid) + t.u64(random.randint(0, 40))
         if kind == "sample":
-            counter = t.u64(draw(st.integers(0, 2)), 1) if counters else b""
-            stack = t.branch_stack(draw(st.sampled_from([(), *STACKS])))
-            records.append(t.record(9, t.u64(0) + who_and_when + counter + stack))
+            ends = random.choices(branches, k=random.randrange(6))
+            ends += random.choices(branches[:5], k=random.choice([0, 0, 0, 0, 28, 30]))
+            stack = t.u64(len(ends)) + t.u64(7) * index
+            stack += b"".join(t.u64(*pair, random.choice(FLAGS)) for pair in ends)
+            head = t.u64(0) + who_and_when + t.u64(2, 8, 16) * stacks
+            records.append(t.record(9, head + stack + t.u64(9) * weights))
         elif kind == "mmap":
-            start = MAPPING.start + draw(st.sampled_from([0, 0, 1 << 20]))
-            place = start, MAPPING.size, MAPPING.file_offset
-            records.append(t.mmap2(pid, *place, MAPPING.path, trailer=who_and_when))
+            start = mapping.start + random.choice([0, 0, 1 << 20])
+            place = start, mapping.size, mapping.file_offset
+            records.append(t.mmap2(pid, *place, mapping.path, trailer=who_and_when))
+        elif kind == "exec":
+            records.append(t.record(3, t.i32(pid, pid) + t.string("sh") + who_and_when, 1 << 13))
         elif kind == "lost":
             records.append(t.record(2, t.u64(1, 5) + who_and_when))
         else:
             records.append(t.record(68 if kind == "round" else 5))
-    if draw(st.sampled_from([False] * 5 + [True])):
-        records.insert(draw(st.integers(0, len(records))), t.record(9, bytes(24)))
-    attribute = t.attribute(fields, flags=t.SAMPLE_ID_ALL, read_format=4 * counters)
-    return draw(st.sampled_from([t.perf_file, t.perf_pipe]))([attribute], records)
+    if random.random() < 0.2:
+        damaged = t.record(9, bytes(24) + t.u64(random.choice([1, 2**63])) * 2)
+        records.insert(random.randrange(len(records)), damaged)
+    timed = random.choice([t.SAMPLE_ID_ALL] * 3 + [0])
+    attribute = t.attribute(fields, flags=timed, branch_type=8 | index << 17)
+    return random.choice([t.perf_file, t.perf_pipe])([attribute], records)
 
 
-@given(content=recordings(), cores=st.integers(2, 4), flags=st.sampled_from([[], ["--salvage"]]))
-def test_shares_equal_one_reader(tmp_path_factory, content, cores, flags):
-    path = tmp_path_factory.getbasetemp() / "shared.data"
-    path.write_bytes(content)
-    assert outcome("pie", path, flags, cores)[0] == outcome("pie", path, flags, 1)[0]
+@pytest.mark.parametrize("binary", NEAR)
+@given(seed=st.integers(0, 2**32))
+def test_bulk_equals_one_by_one(tmp_path_factory, binary, seed):
+    random = Random(seed)
+    path = tmp_path_factory.getbasetemp() / "sifted.data"
+    path.write_bytes(recording(binary, random))
+    sizes = {"batch_size": random.choice([1, 4, 1000]), "slot_bits": random.choice([1, 3, 12])}
+    for flags in (["--salvage"], [random.choice(["--impute-trace-fall-through", "--pid=1"])]):
+        expected, _ = outcome(binary, path, flags, in_bulk=False)
+        assert outcome(binary, path, flags, in_bulk=True, **sizes)[0] == expected

@@ -55,7 +55,7 @@ def profgen_witness(reference: "ProfgenReference", comparison: Comparison) -> Wi
 
 
 def perf2bolt_witness(reference: "Perf2boltReference", comparison: Comparison) -> Witness | None:
-    from profref.bolt.pipeline import place
+    from profref.bolt import offsets
 
     entry, program = _largest(comparison), reference.program
     if entry is None:
@@ -79,7 +79,7 @@ def perf2bolt_witness(reference: "Perf2boltReference", comparison: Comparison) -
         def is_fall_through(start: int, end: int) -> bool:
             return start <= first < last <= end and start in function and end in function
 
-        placed = place(trace, program, reference.options, quiet)
+        placed = offsets.placed(offsets.placer_for(trace, program, reference.options, quiet))
         sample = _first_sample(reference, placed, is_branch, is_fall_through)
     try:
         source = _source(Image(reference.case.binary, Diagnostics()), addresses[0])

@@ -92,21 +92,19 @@ def _write_preaggregated(
     out: BinaryIO,
     diagnostics: Diagnostics,
 ) -> None:
-    from profref.bolt.counting import count_branches, count_hits
+    from profref.bolt.counting import BranchCounter, count_hits
     from profref.formats.preaggregated import write_preaggregated
 
     # Hits are written only if no sample has branches, and that is known only at the end.
     branchless: dict[tuple[Sample, int], int] = {}
-
-    def with_branches() -> Iterator[PlacedSample]:
-        for sample, bias in placed:
-            if sample.branches:
-                yield sample, bias
-            else:
-                key = Sample(ip=sample.ip, event=sample.event), bias
-                branchless[key] = branchless.get(key, 0) + sample.weight
-
-    aggregate = count_branches(with_branches(), elf.layout, diagnostics).aggregate
+    counter = BranchCounter(elf.layout, diagnostics)
+    for sample, bias in placed:
+        if sample.branches:
+            counter.add(sample, bias)
+        else:
+            key = Sample(ip=sample.ip, event=sample.event), bias
+            branchless[key] = branchless.get(key, 0) + sample.weight
+    aggregate = counter.finish().aggregate
     if diagnostics.account.used:
         diagnostics.account.dropped[Drop.NO_BRANCHES] += sum(branchless.values())
     else:

@@ -16,7 +16,7 @@ from profref.bolt.program.relocations import Pointer, rows
 from profref.bolt.strays import stray_relocations
 from profref.image.elf import Machine
 from profref.image.symbols import STB_LOCAL, STT_FILE
-from profref.model.fdata import Aggregate, Location, Run, Taken
+from profref.model.fdata import Aggregate, Location, Run, Taken, add_taken
 
 _ADD_ABS_LO12_NC = 277
 _ADR, _ADR_MASK = 0x1000_0000, 0x9F00_0000
@@ -70,7 +70,7 @@ def untranslated_fall_throughs(scene: BoltScene) -> Effect | None:
             run = (
                 run._replace(end=None) if program.functions.reaching(run.start) in lacking else run
             )
-            runs[run] = runs.get(run, Taken()).plus(taken)
+            add_taken(runs, run, taken)
         return replace(aggregate, runs=runs)
 
     if not lacking:

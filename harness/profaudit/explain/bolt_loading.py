@@ -7,7 +7,7 @@ from dataclasses import replace
 from profaudit.check.perf2bolt import Perf2boltReference
 from profaudit.explain.effect import Effect, Events, Scene
 from profref.addrspace import mappings
-from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken
+from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken, add_taken
 from profref.model.layout import Segment
 from profref.model.trace import KERNEL_PID, Comm, Event, Fork, Mmap, Sample
 
@@ -130,7 +130,7 @@ def _moving(move: Callable[[int], int]) -> Callable[[Aggregate], Aggregate]:
         for (source, start, end), taken in aggregate.runs.items():
             source = moved(source) if isinstance(source, int) else source
             run = Run(source, moved(start), None if end is None else moved(end))
-            runs[run] = runs.get(run, Taken()).plus(taken)
+            add_taken(runs, run, taken)
         hits: Counter[int] = Counter()
         for address, count in aggregate.hits.items():
             hits[moved(address)] += count

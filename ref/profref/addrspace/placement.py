@@ -115,20 +115,27 @@ class Placer:
 
     def locate(self, sample: Sample) -> int | Drop:
         """The sample's bias, given the events so far, or why it has none."""
-        if self.pid is not None and sample.pid not in (None, self.pid):
+        if (found := self.locate_process(sample.pid)) is not None:
+            return found
+        if not self.mapped:
+            return 0 if any(True for _ in self._preferred_in(sample)) else Drop.OUTSIDE_BINARY
+        process = None if sample.pid is None else self.processes.by_pid.get(sample.pid)
+        return self._locate_by_address(sample, process)
+
+    def locate_process(self, pid: int | None) -> int | Drop | None:
+        """Likewise for every sample of a process. None if that depends on their addresses."""
+        if self.pid is not None and pid not in (None, self.pid):
             return Drop.OTHER_PID
         if self.bias is not None:
             return self.bias
         if not self.mapped:
-            return 0 if any(True for _ in self._preferred_in(sample)) else Drop.OUTSIDE_BINARY
+            return None
         if self.kernel:
             return self._kernel_bias
-        process = None if sample.pid is None else self.processes.by_pid.get(sample.pid)
+        process = None if pid is None else self.processes.by_pid.get(pid)
         if process and process.load:
             return process.load.bias
-        if process and process.fully_known:
-            return Drop.OTHER_PROCESS
-        return self._locate_by_address(sample, process)
+        return Drop.OTHER_PROCESS if process and process.fully_known else None
 
     def common_bias(self) -> int | None:
         """The bias of any sample that has no pid and ran in the binary, if it cannot vary."""

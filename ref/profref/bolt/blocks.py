@@ -8,7 +8,7 @@ from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.graph import Graph
 from profref.image.arch import Kind
-from profref.model.fdata import BlockCount, Taken
+from profref.model.fdata import BlockCount, Taken, add_taken
 
 _Counts = Iterator[tuple[BlockCount, Taken]]
 
@@ -22,7 +22,7 @@ def count_by_block(edges: Edges, analysis: Analysis) -> dict[BlockCount, Taken]:
             if key.callee in nameless:
                 key = key._replace(callee="")
             if any(share):
-                counts[key] = counts.get(key, Taken()).plus(share)
+                add_taken(counts, key, share)
     return counts
 
 

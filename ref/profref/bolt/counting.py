@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import compress
 from typing import NamedTuple
 
 from profref.bolt.neighbours import START, Neighbours
 from profref.diagnostics import Diagnostics, Drop
 from profref.formats.memo import BulkMemo, Memo
-from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken
+from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken, add_taken
 from profref.model.layout import Layout
 from profref.model.trace import BranchRecord, Sample
 
 INTERRUPT_SPACE = 0xFFFF_8000_0000_0000
 """A branch with an end at or above this address is taken to be an interrupt's."""
+
+INTERRUPT = 0
+"""The number of an interrupt's record."""
 
 SKYLAKE_DEPTH = 32
 _LOAD_EVENT = "mem-loads"
@@ -55,7 +57,7 @@ class _Branch(NamedTuple):
     touches_binary: bool
 
 
-class _Branches:
+class Branches:
     """A recording repeats the same few records, so each is interpreted once, and numbered."""
 
     def __init__(self, extent: _Extent, keep_interrupts: bool, keep_outside_sources: bool) -> None:
@@ -64,80 +66,89 @@ class _Branches:
         self._keep_outside_sources = keep_outside_sources
         self.numbers: dict[_Branch, int] = {}
         self.touching_binary: set[int] = set()
-        self._any_interrupt = False
         self._at_bias: Memo[int, BulkMemo[BranchRecord, int]] = Memo(
             lambda bias: BulkMemo(partial(self._number, bias)), _MOST_BIASES
         )
 
-    def without_interrupts(
-        self, records: tuple[BranchRecord, ...], bias: int
-    ) -> tuple[tuple[BranchRecord, ...], tuple[int, ...]]:
-        """The other records, and their numbers.
-
-        An interrupt resumes where it struck, so the records on both sides of it are neighbours.
-        """
-        numbers = self._at_bias[bias].of(records)
-        if self._any_interrupt and not all(numbers):
-            return tuple(compress(records, numbers)), tuple(filter(None, numbers))
-        return records, numbers
+    def numbers_of(self, records: tuple[BranchRecord, ...], bias: int) -> tuple[int, ...]:
+        return self._at_bias[bias].of(records)
 
     def _number(self, bias: int, record: BranchRecord) -> int:
-        """0 for an interrupt's."""
-        extent, ends = self._extent, record[:2]
-        is_interrupt = any(end >= INTERRUPT_SPACE and not extent.holds(end, bias) for end in ends)
-        if is_interrupt and not self._keep_interrupts:
-            self._any_interrupt = True
-            return 0
-        origin = source = extent.rebased(record.source, bias)
-        if self._keep_outside_sources and source == OUTSIDE and not extent.holds(record.source, 0):
-            origin = record.source
-        touches_binary = any(extent.holds(end, bias) for end in ends)
-        target = extent.rebased(record.target, bias)
-        branch = _Branch(source, target, origin, record.mispredicted, touches_binary)
+        extent = self._extent
+        source, target, mispredicted = record
+        from_inside, to_inside = extent.holds(source, bias), extent.holds(target, bias)
+        if not self._keep_interrupts and (
+            (source >= INTERRUPT_SPACE and not from_inside)
+            or (target >= INTERRUPT_SPACE and not to_inside)
+        ):
+            return INTERRUPT
+        origin = rebased = extent.rebased(source, bias)
+        if self._keep_outside_sources and rebased == OUTSIDE and not extent.holds(source, 0):
+            origin = source
+        touches_binary = from_inside or to_inside
+        branch = _Branch(
+            rebased, extent.rebased(target, bias), origin, mispredicted, touches_binary
+        )
         number = self.numbers.setdefault(branch, len(self.numbers) + 1)
         if touches_binary:
             self.touching_binary.add(number)
         return number
 
 
-def count_branches(
-    placed: Iterable[tuple[Sample, int]],
-    layout: Layout,
-    diagnostics: Diagnostics,
-    *,
-    keep_interrupts: bool = False,
-    distrust_skylake: bool = False,
-    keep_outside_sources: bool = False,
-) -> Counted:
-    """Count each branch with the run that follows it, and each memory load.
+def without_interrupts(numbers: tuple[int, ...]) -> tuple[int, ...]:
+    """An interrupt resumes where it struck, so the records on both sides of it are neighbours."""
+    return numbers if all(numbers) else tuple(filter(None, numbers))
+
+
+class BranchCounter:
+    """Counts each branch with the run that follows it, and each memory load.
 
     `keep_outside_sources` tells apart the branches that come from different places in libraries.
     """
-    extent, account = _Extent(layout), diagnostics.account
-    branches = _Branches(extent, keep_interrupts, keep_outside_sources)
-    neighbours = Neighbours()
-    repeats: Counter[int] = Counter()
-    loads: Counter[tuple[int, int]] = Counter()
-    on_skylake = False
-    for sample, bias in placed:
-        if load := _load(sample, bias, extent):
-            loads[load] += sample.weight
-        records, numbers = branches.without_interrupts(sample.branches, bias)
-        if len(records) > 1 and records[0][:2] == records[1][:2]:
-            repeats[numbers[0]] += sample.weight
-        if distrust_skylake and not on_skylake and len(numbers) == SKYLAKE_DEPTH:
-            on_skylake = True
-            diagnostics.warn("skylake", "using Intel Skylake bug workaround")
-        if on_skylake:
-            numbers = numbers[2:]
-        neighbours.add(numbers, sample.weight)
-        if load or not branches.touching_binary.isdisjoint(numbers):
-            account.used += sample.weight
+
+    def __init__(
+        self,
+        layout: Layout,
+        diagnostics: Diagnostics,
+        *,
+        keep_interrupts: bool = False,
+        distrust_skylake: bool = False,
+        keep_outside_sources: bool = False,
+    ) -> None:
+        self._extent = _Extent(layout)
+        self._diagnostics = diagnostics
+        self._loads: Counter[tuple[int, int]] = Counter()
+        self.branches = Branches(self._extent, keep_interrupts, keep_outside_sources)
+        self.neighbours = Neighbours()
+        self.newest_pairs: Counter[tuple[int, ...]] = Counter()
+        self.biases: set[int] = set()
+        """Of the samples so far."""
+        self.awaits_skylake = distrust_skylake
+        self.skipped = 0
+        """How many of each sample's newest records are not trusted."""
+
+    def add(self, sample: Sample, bias: int) -> None:
+        account, weight = self._diagnostics.account, sample.weight
+        self.biases.add(bias)
+        if load := _load(sample, bias, self._extent):
+            self._loads[load] += weight
+        numbers = without_interrupts(self.branches.numbers_of(sample.branches, bias))
+        if len(numbers) > 1:
+            self.newest_pairs[numbers[:2]] += weight
+        if self.awaits_skylake and len(numbers) == SKYLAKE_DEPTH:
+            self.awaits_skylake, self.skipped = False, 2
+            self._diagnostics.warn("skylake", "using Intel Skylake bug workaround")
+        numbers = numbers[self.skipped :]
+        self.neighbours.add(numbers, weight)
+        if load or not self.branches.touching_binary.isdisjoint(numbers):
+            account.used += weight
         else:
-            account.dropped[Drop.OUTSIDE_BINARY if numbers else Drop.NO_BRANCHES] += sample.weight
-    by_number = {number: branch for branch, number in branches.numbers.items()}
-    runs = _runs(neighbours.counts(), by_number)
-    return Counted(Aggregate(runs, loads=dict(loads)), _repeated_runs(repeats, by_number))
+            account.dropped[Drop.OUTSIDE_BINARY if numbers else Drop.NO_BRANCHES] += weight
+
+    def finish(self) -> Counted:
+        by_number = {number: branch for branch, number in self.branches.numbers.items()}
+        aggregate = Aggregate(_runs(self.neighbours.counts(), by_number), loads=dict(self._loads))
+        return Counted(aggregate, _repeated_runs(self.newest_pairs, by_number))
 
 
 def count_hits(
@@ -180,13 +191,15 @@ def _runs(pairs: dict[tuple[int, int], int], branches: dict[int, _Branch]) -> di
     for (newer, older), count in sorted(pairs.items()):
         branch = branches[older]
         run = Run(branch.origin, branch.target, None if newer == START else branches[newer].source)
-        runs[run] = runs.get(run, Taken()).plus(Taken(count, count * branch.mispredicted))
+        add_taken(runs, run, Taken(count, count * branch.mispredicted))
     return runs
 
 
-def _repeated_runs(repeats: Counter[int], branches: dict[int, _Branch]) -> Counter[Run]:
+def _repeated_runs(pairs: Counter[tuple[int, ...]], branches: dict[int, _Branch]) -> Counter[Run]:
+    """Of a record that has an end outside the binary, only the other end is compared."""
     runs: Counter[Run] = Counter()
-    for number, count in repeats.items():
-        branch = branches[number]
-        runs[Run(branch.origin, branch.target, branch.source)] += count
+    for numbers, count in pairs.items():
+        newest, older = (branches[number] for number in numbers)
+        if (newest.source, newest.target) == (older.source, older.target):
+            runs[Run(newest.origin, newest.target, newest.source)] += count
     return runs

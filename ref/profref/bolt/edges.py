@@ -10,7 +10,7 @@ from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.graph import Graph
 from profref.image.bat import Table
-from profref.model.fdata import Aggregate, Arrival, Run, Taken
+from profref.model.fdata import Aggregate, Arrival, Run, Taken, add_taken
 
 
 class Place(NamedTuple):
@@ -32,7 +32,7 @@ class Edges:
     """By source. A block that BOLT added can have the original offset 0."""
 
     def add(self, source: Place, target: Place, taken: Taken) -> None:
-        self.counts[source, target] = self.counts.get((source, target), Taken()).plus(taken)
+        add_taken(self.counts, (source, target), taken)
 
 
 def count_edges(aggregate: Aggregate, analysis: Analysis) -> Edges:
@@ -102,9 +102,9 @@ def _add_run(
     if steps is None:
         edges.mismatched += count
         return
-    owner = _original(function, analysis)
+    owner, taken = _original(function, analysis), Taken(count)
     for source, target in steps:
-        edges.add(Place(owner, source), Place(owner, target), Taken(count))
+        edges.add(Place(owner, source), Place(owner, target), taken)
         if target == 0:
             edges.fallen_to_start[Place(owner, source)] += count
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from profref.bolt.program.binary import Program
 from profref.image.arch import Kind
-from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken
+from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken, add_taken
 
 
 def impute_runs(aggregate: Aggregate, program: Program) -> Aggregate:
@@ -24,7 +24,7 @@ def impute_runs(aggregate: Aggregate, program: Program) -> Aggregate:
             total = lengths[run] % 2**64
             length = total // counts[run] if total else _least_length(program, run.start)
             run = run._replace(end=(run.start + length) % 2**64)
-        runs[run] = runs.get(run, Taken()).plus(taken)
+        add_taken(runs, run, taken)
     return replace(aggregate, runs=runs)
 
 

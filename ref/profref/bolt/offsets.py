@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from profref.addrspace import PlacedSample, rebase
+from profref.addrspace import PlacedSample, Placer
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.diagnostics import Diagnostics, Drop, InputError
@@ -53,19 +53,26 @@ def shifted(aggregate: Aggregate, bias: int) -> Aggregate:
     )
 
 
-def place(
+def placer_for(
     trace: Trace, program: Program, options: Options, diagnostics: Diagnostics
-) -> Iterator[PlacedSample]:
-    """Each sample that may have run in the binary, with its bias."""
+) -> Placer:
+    """What finds each sample's bias."""
     bias = given_bias(program, options, diagnostics)
     if bias is not None:
-        return rebase(trace, program.layout, diagnostics, pid=options.pid, bias=bias)
+        return Placer(trace, program.layout, diagnostics, options.pid, bias=bias)
     if options.ignore_build_id:
         events = (_without_other_build_id(event, program) for event in trace)
         trace = Trace.of(events, Diagnostics(), path=trace.path)
-    if program.is_kernel:
-        return _place_in_kernel(trace, program, options, diagnostics)
-    return rebase(trace, program.layout, diagnostics, pid=options.pid)
+    if not program.is_kernel:
+        return Placer(trace, program.layout, diagnostics, options.pid)
+    table = program.elf.symbol_table
+    anchors = {name: symbol.address for name in _ANCHORS for symbol in table.named(name)}
+    return Placer(trace, program.layout, diagnostics, options.pid, True, anchors)
+
+
+def placed(placer: Placer) -> Iterator[PlacedSample]:
+    """Each sample that may have run in the binary, with its bias."""
+    return _placed_in_kernel(placer) if placer.kernel else placer.samples()
 
 
 def limit(
@@ -130,20 +137,14 @@ def _without_other_build_id(event: Event, program: Program) -> Event:
     return event
 
 
-def _place_in_kernel(
-    trace: Trace, program: Program, options: Options, diagnostics: Diagnostics
-) -> Iterator[PlacedSample]:
+def _placed_in_kernel(placer: Placer) -> Iterator[PlacedSample]:
     """perf2bolt needs no mmap record for a kernel. Without one, the kernel has not moved."""
-    table = program.elf.symbol_table
-    anchors = {name: symbol.address for name in _ANCHORS for symbol in table.named(name)}
     slides = {0}
     try:
-        for sample, slide in rebase(
-            trace, program.layout, diagnostics, pid=options.pid, kernel=True, kernel_symbols=anchors
-        ):
+        for sample, slide in placer.samples():
             if slide not in slides:
                 slides.add(slide)
-                _report_slide(slide, "the kernel's mmap record", diagnostics)
+                _report_slide(slide, "the kernel's mmap record", placer.diagnostics)
             yield sample, slide
     except InputError as error:
         if not error.cause.startswith(_NO_KERNEL_MMAP):

@@ -1,31 +1,28 @@
 """The stages of perf2bolt's job. Each makes a new value, and changes none of its inputs.
 
-trace --place--> samples with a bias --count_placed--> Aggregate --attribute--> Conversion
+trace --count--> Aggregate --attribute--> Conversion
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
-from profref.addrspace import PlacedSample
+from profref.addrspace import Placer
 from profref.bolt import offsets
 from profref.bolt.blocks import count_by_block
-from profref.bolt.counting import Counted, count_branches, count_hits
+from profref.bolt.counting import BranchCounter, Counted, count_hits
 from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
 from profref.bolt.imputation import impute_runs
 from profref.bolt.loads import name_loads
-from profref.bolt.offsets import place
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
 from profref.bolt.repeats import warn_of_repeats
-from profref.bolt.shares import count_in_shares
 from profref.bolt.statistics import count_functions
 from profref.bolt.strays import warn_of_strays
 from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
-from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
-from profref.formats.source import is_stream
 from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf, Machine
 from profref.model.fdata import (
@@ -37,6 +34,7 @@ from profref.model.fdata import (
     Location,
     Statistics,
     Taken,
+    add_taken,
 )
 
 __all__ = [
@@ -47,9 +45,7 @@ __all__ = [
     "block_profile",
     "convert",
     "count",
-    "count_placed",
     "open_program",
-    "place",
     "read_input",
 ]
 
@@ -97,7 +93,10 @@ def read_input(
     path: Path, program: Program, options: Options, diagnostics: Diagnostics
 ) -> Aggregate:
     if not options.preaggregated:
-        return _read_trace(path, program, options, diagnostics)
+        trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
+        return count(trace, program, options, diagnostics)
+    from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
+
     kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
     aggregate = read_preaggregated(path, kinds, diagnostics)
     if not (aggregate.runs or aggregate.hits):
@@ -110,30 +109,16 @@ def read_input(
     return offsets.shifted(aggregate, bias) if bias else aggregate
 
 
-def _read_trace(
-    path: Path, program: Program, options: Options, diagnostics: Diagnostics
-) -> Aggregate:
-    def count_share(share: Trace, report: Diagnostics) -> Counted:
-        return _count_branches(place(share, program, options, report), program, options, report)
-
-    if _may_share(program, options) and (
-        counted := count_in_shares(path, count_share, diagnostics)
-    ):
-        return _aggregate(counted, program, options, diagnostics)
-    trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
-    return count(trace, program, options, diagnostics)
-
-
-def _may_share(program: Program, options: Options) -> bool:
-    """A limit and the Skylake workaround depend on the samples before. A pipe reads only once."""
-    in_order = options.max_samples is not None or _distrusts_skylake(program, options)
-    return not (options.basic or in_order or (options.kallsyms and is_stream(options.kallsyms)))
-
-
 def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnostics) -> Aggregate:
-    aggregate = count_placed(
-        place(trace, program, options, diagnostics), program, options, diagnostics
-    )
+    placer = offsets.placer_for(trace, program, options, diagnostics)
+    if options.basic:
+        aggregate = count_hits(offsets.placed(placer), program.layout, diagnostics).aggregate
+    else:
+        counted = _count_branches(trace, placer, program, options)
+        warn_of_repeats(counted.repeats, program, diagnostics)
+        aggregate = counted.aggregate
+        if not options.parse_mem_profile:
+            aggregate = replace(aggregate, loads={})
     unmapped = any(notice.code == "no-mmap" for notice in diagnostics.warnings)
     if unmapped and not diagnostics.account.used and not program.is_kernel:
         process = f'PID "{options.pid}" for ' if options.pid else ""
@@ -145,40 +130,28 @@ def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnos
     return aggregate
 
 
-def count_placed(
-    placed: Iterator[PlacedSample], program: Program, options: Options, diagnostics: Diagnostics
-) -> Aggregate:
-    if options.basic:
-        return count_hits(placed, program.layout, diagnostics).aggregate
-    if options.max_samples is not None:
-        placed = offsets.limit(placed, options.max_samples, diagnostics)
-    counted = _count_branches(placed, program, options, diagnostics)
-    return _aggregate(counted, program, options, diagnostics)
-
-
-def _count_branches(
-    placed: Iterator[PlacedSample], program: Program, options: Options, diagnostics: Diagnostics
-) -> Counted:
-    return count_branches(
-        placed,
+def _count_branches(trace: Trace, placer: Placer, program: Program, options: Options) -> Counted:
+    affected = program.elf.machine is Machine.X86_64 or not options.dialect.skylake_only_on_x86
+    counter = BranchCounter(
         program.layout,
-        diagnostics,
+        placer.diagnostics,
         keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
-        distrust_skylake=_distrusts_skylake(program, options),
+        distrust_skylake=program.bat is not None and affected,
         keep_outside_sources=options.impute_trace_fall_through,
     )
+    placed, bulk = offsets.placed(placer), None
+    if options.max_samples is not None:
+        placed = offsets.limit(placed, options.max_samples, placer.diagnostics)
+    elif trace.is_worth_sifting:
+        from profref.bolt.bulk import BulkCounter
 
-
-def _distrusts_skylake(program: Program, options: Options) -> bool:
-    is_x86 = program.elf.machine is Machine.X86_64
-    return program.bat is not None and (is_x86 or not options.dialect.skylake_only_on_x86)
-
-
-def _aggregate(
-    counted: Counted, program: Program, options: Options, diagnostics: Diagnostics
-) -> Aggregate:
-    warn_of_repeats(counted.repeats, program, diagnostics)
-    return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})
+        bulk = BulkCounter(counter, placer)
+        trace.sieve = bulk.sift
+    for sample, bias in placed:
+        counter.add(sample, bias)
+    if bulk:
+        bulk.flush()
+    return counter.finish()
 
 
 def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
@@ -246,9 +219,9 @@ def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge,
     """Edges merge where their ends are unknown, or are two PLT entries of one name."""
     keep_unknown = options.preaggregated and not options.dialect.unknown_ends_are_zero
     named: dict[Edge, Taken] = {}
-    for ends, taken in edges.counts.items():
-        edge = Edge(*(location(end, program, keep_unknown=keep_unknown) for end in ends))
-        named[edge] = named.get(edge, Taken()).plus(taken)
+    name = cache(partial(location, program=program, keep_unknown=keep_unknown))
+    for (source, target), taken in edges.counts.items():
+        add_taken(named, Edge(name(source), name(target)), taken)
     return named
 
 

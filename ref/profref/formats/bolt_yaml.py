@@ -6,7 +6,7 @@ from typing import Any
 
 from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.source import read_lines
-from profref.model.fdata import BlockCount, BlockProfile, Taken
+from profref.model.fdata import BlockCount, BlockProfile, Taken, add_taken
 
 _REMEDY = "make the profile again with perf2bolt; this one is damaged or cut short"
 _DEEPEST = 16
@@ -26,7 +26,7 @@ def read_bolt_yaml(path: Path) -> BlockProfile:
         for function in functions:
             for key, taken in _counts(function, names):
                 if any(taken):
-                    counts[key] = counts.get(key, Taken()).plus(taken)
+                    add_taken(counts, key, taken)
         basic = "sample" in header["profile-flags"]
         # Before there was a key for it, the order was always depth-first.
         return BlockProfile(counts, basic, depth_first=header.get("dfs-order") != "false")

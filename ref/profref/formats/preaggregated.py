@@ -20,7 +20,7 @@ from profref.diagnostics import Diagnostics, InputError
 from profref.formats.detect import FileKind
 from profref.formats.profile_syntax import MalformedError, checked, encode, parse_number, text_of
 from profref.formats.source import open_source, quote
-from profref.model.fdata import OUTSIDE, Aggregate, Arrival, Run, Taken
+from profref.model.fdata import OUTSIDE, Aggregate, Arrival, Run, Taken, add_taken
 
 _FIELDS = {
     "T": "SOURCE START END COUNT",
@@ -65,7 +65,7 @@ def read_preaggregated(
             hits[_address(words[0])] += _count(words[1])
         else:
             run, taken = _parse_run(kind, words)
-            runs[run] = runs.get(run, Taken()).plus(taken)
+            add_taken(runs, run, taken)
             if kind == "R" and isinstance(run.source, int):
                 returns.add(run.source)
 

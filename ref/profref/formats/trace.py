@@ -7,12 +7,14 @@ from pathlib import Path
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
+from profref.formats.packed import Sieve
 from profref.formats.perfscript import PRINT_REMEDY, Shortcut, Skipped, read_perfscript
-from profref.formats.source import Source, open_source
+from profref.formats.source import Source, is_stream, open_source
 from profref.model.trace import Event, Sample
 
 READ_AHEAD_SIZE = 1 << 23
 """From this size on, a trace with call stacks is parsed on a second core."""
+SIFTING_SIZE = 1 << 21
 
 
 class Trace:
@@ -25,6 +27,8 @@ class Trace:
         self.kind = kind
         self.shortcut: Shortcut | None = None
         """May be set to count blocks of text in bulk. It then counts them as read, too."""
+        self.sieve: Sieve | None = None
+        """Likewise for the samples of perf.data. Set it before iterating."""
         self._events: Iterable[Event] | None = events
         self._diagnostics = diagnostics
 
@@ -34,6 +38,13 @@ class Trace:
     ) -> "Trace":
         """Wrap events held in memory."""
         return cls(events, diagnostics, path, FileKind.PERF_SCRIPT)
+
+    @property
+    def is_worth_sifting(self) -> bool:
+        """A short file is read before NumPy would have been imported."""
+        if self.kind is not FileKind.PERF_DATA:
+            return False
+        return is_stream(self.path) or self.path.stat().st_size >= SIFTING_SIZE
 
     def error(self, place: int, cause: str, remedy: str) -> InputError:
         """An error at an event's `place`."""
@@ -69,31 +80,28 @@ def open_trace(
         if kind not in TRACES:
             raise wrong_kind(path, kind, "a trace (perf script text or perf.data)")
         damage = Damage(diagnostics, salvage=salvage)
-
-        def offer(descriptor: int, start: int) -> Skipped:
-            return trace.shortcut(descriptor, start) if trace.shortcut else Skipped()
-
-        events = _read(source, kind, diagnostics, damage, need_branches, offer, cleanup.pop_all())
-    trace = Trace(events, diagnostics, path, kind)
+        trace = Trace((), diagnostics, path, kind)
+        trace._events = _read(trace, source, diagnostics, damage, need_branches, cleanup.pop_all())
     return trace
 
 
 def _read(
+    trace: Trace,
     source: Source,
-    kind: FileKind,
     diagnostics: Diagnostics,
     damage: Damage,
     need_branches: bool,
-    shortcut: Shortcut,
     cleanup: ExitStack,
 ) -> Iterator[Event]:
-    if kind is FileKind.PERF_DATA:
+    if trace.kind is FileKind.PERF_DATA:
         from profref.formats.perfdata import read_perfdata
 
-        events = read_perfdata(source, diagnostics, damage)
+        events = read_perfdata(source, diagnostics, damage, trace.sieve)
         remedy = "record with `perf record -b`, or `-j any,u`, on a machine with branch sampling"
     else:
-        events = read_perfscript(source, diagnostics, damage, shortcut)
+        events = read_perfscript(
+            source, diagnostics, damage, trace.shortcut or (lambda *_: Skipped())
+        )
         remedy = f"record with `perf record -b`, and {PRINT_REMEDY}"
     samples = 0
     with cleanup:
@@ -108,7 +116,8 @@ def _read(
             raise damage.first or InputError(source.path, cause, remedy=remedy)
         rest = _rest(events, source, diagnostics, damage)
         # Samples with stacks take long enough to count that parsing can run beside it.
-        if event.stack and source.file and source.path.stat().st_size >= READ_AHEAD_SIZE:
+        is_long = source.file and source.path.stat().st_size >= READ_AHEAD_SIZE
+        if event.stack and is_long and not trace.sieve:
             from profref.formats.read_ahead import read_ahead
 
             rest = read_ahead(rest, source.path, diagnostics)

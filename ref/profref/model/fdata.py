@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+Key = TypeVar("Key")
 
 OUTSIDE = 0
 """The address that stands for any code outside the binary."""
@@ -17,6 +19,11 @@ class Taken(NamedTuple):
 
     def plus(self, other: "Taken") -> "Taken":
         return Taken(self.times + other.times, self.mispredicted + other.mispredicted)
+
+
+def add_taken(counts: dict[Key, Taken], key: Key, taken: Taken) -> None:
+    earlier = counts.get(key)
+    counts[key] = earlier.plus(taken) if earlier else taken
 
 
 class Arrival(StrEnum):

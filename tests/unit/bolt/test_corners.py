@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 from profref.bolt import blocks, pipeline
-from profref.bolt.counting import count_branches
+from profref.bolt.counting import BranchCounter
 from profref.bolt.imputation import impute_runs
 from profref.bolt.neighbours import START, Neighbours
 from profref.bolt.options import Options
@@ -41,7 +41,7 @@ def test_an_imputed_length_is_rounded_down():
 
 def test_data_at_a_functions_start_is_in_no_block():
     outline = Outline(end=12, labels=(), entries=(8,), landing_pads=(), targets={}, traps=())
-    graph = build_graph([Instruction(8, 4, Kind.RETURN, None)], outline)
+    graph = build_graph([Instruction(8, 4, Kind.RETURN, None)], {8: 0}, outline)
     assert [graph.number_at(address) for address in (7, 8, 11, 12)] == [None, 0, 0, None]
 
 
@@ -75,7 +75,9 @@ def test_a_long_stretch_of_plain_code_can_run():
 def counted(*records, bias=0, **options):
     layout = Layout(("prog",), (Segment(0x1000, 0, 0x100, 0x100, True),), relocatable=False)
     sample = Sample(tuple(BranchRecord(*record) for record in records))
-    return count_branches([(sample, bias)], layout, Diagnostics(), **options).aggregate.runs
+    counter = BranchCounter(layout, Diagnostics(), **options)
+    counter.add(sample, bias)
+    return counter.finish().aggregate.runs
 
 
 def test_an_offset_may_carry_an_address_past_the_top():

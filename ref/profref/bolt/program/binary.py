@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import pairwise
 
 from profref.bolt.program.discovery import discover, section_at
@@ -14,7 +14,7 @@ from profref.bolt.program.relocations import Relocations, read_relocations
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
 from profref.image.bat import read_bat
-from profref.image.elf import Elf, Section
+from profref.image.elf import Elf
 from profref.image.symbols import STT_FUNC
 
 KERNEL_SPACE = 0xFFFF_0000_0000_0000
@@ -48,6 +48,7 @@ class Program:
         self.machine = machine_for(elf)
         self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
         self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
+        self.section_at = cache(partial(section_at, elf))
         self._bodies: dict[Function, Body] = {}
 
     @cached_property
@@ -67,9 +68,6 @@ class Program:
         BOLTed binary uses the name that includes the source file."""
         with_file = (name for name in function.names if self.bat and name.count("/") >= 2)
         return next(with_file, function.name)
-
-    def section_at(self, address: int) -> Section | None:
-        return section_at(self.elf, address)
 
     def symbol_before(self, address: int) -> int:
         """The place in `symbols` of the last one at or before `address`, or -1."""
@@ -127,8 +125,10 @@ class Program:
         undecodable = None
         for code in self.without_islands(function.address, function.end):
             decoded = list(self.architecture.decode(code.data, code.address))
-            invalid = next((i.address for i in decoded if i.kind is Kind.INVALID), None)
-            instructions += [i for i in decoded if invalid is None or i.address < invalid]
+            invalid = next((i.address for i in decoded if i.kind and i.kind is Kind.INVALID), None)
+            instructions += (
+                decoded if invalid is None else [i for i in decoded if i.address < invalid]
+            )
             addresses_used += self.machine.addresses_used(code)
             if invalid is not None:
                 # Zeros up to the end are padding, though they need not decode.

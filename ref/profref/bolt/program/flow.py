@@ -35,8 +35,10 @@ class Analysis(Survey):
         function = self.function_at(address)
         if not function:
             return False
-        if self.flow(function).graph and address not in self.program.body(function).index:
-            return False
+        if self.flow(function).graph:
+            body = self.program.body(function)
+            place = body.index.get(address)
+            return place is not None and body.instructions[place].kind is Kind.RETURN
         instruction = self.program.instruction_at(address)
         return instruction is not None and instruction.kind is Kind.RETURN
 
@@ -74,9 +76,8 @@ class Analysis(Survey):
         instructions = self._simplified(function)
         branches = [instructions[body.index[branch.address]] for branch in body.branches]
         direct = {branch.address: branch.target for branch in branches if branch.target}
-        if not entry_points <= body.index.keys() or not all(
-            map(self.is_instruction, direct.values())
-        ):
+        elsewhere = {target for target in direct.values() if target not in body.index}
+        if not entry_points <= body.index.keys() or not all(map(self.is_instruction, elsewhere)):
             return Flow()
 
         pointers, pads = self.pointers(function), self.landing_pads(function)
@@ -94,7 +95,7 @@ class Analysis(Survey):
             targets=targets | self._indirect_targets(function, held),
             traps=set() if program.is_kernel else set(program.machine.traps(body.code)),
         )
-        graph = build_graph(instructions, outline)
+        graph = build_graph(instructions, body.index, outline)
         return Flow(graph, self._is_simple(function, graph, held))
 
     def _simplified(self, function: Function) -> list[Instruction]:

@@ -4,45 +4,12 @@ from bisect import bisect_right
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 
 from profref.image.arch import Instruction, Kind
 
 _ENDS_BLOCK = (Kind.RETURN, Kind.JUMP, Kind.CONDITIONAL, Kind.INDIRECT_JUMP)
 _GOES_ON = (Kind.PLAIN, Kind.CALL, Kind.CONDITIONAL)
 _DIRECT_JUMPS = (Kind.JUMP, Kind.CONDITIONAL)
-
-
-class Block(NamedTuple):
-    instructions: Sequence[Instruction]
-    end: int
-    """The next block's start, or the function's end."""
-    successors: tuple[int, ...]
-    """Their start addresses: branch targets, then the block that it falls into."""
-    ends_in_call: bool
-    """Tail calls included."""
-    is_entry: bool
-    """A call or a jump can arrive here from outside."""
-    is_landing_pad: bool
-
-    @property
-    def start(self) -> int:
-        return self.instructions[0].address
-
-    @property
-    def last(self) -> Instruction:
-        return self.instructions[-1]
-
-
-class Graph:
-    def __init__(self, blocks: Sequence[Block]) -> None:
-        self.blocks = blocks
-        self._starts = [block.start for block in blocks]
-
-    def number_at(self, address: int) -> int | None:
-        """The place in `blocks` of the one that holds `address`."""
-        number = bisect_right(self._starts, address) - 1
-        return number if number >= 0 and address < self.blocks[number].end else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,20 +26,78 @@ class Outline:
     traps: Collection[int]
 
 
-def build_graph(instructions: Sequence[Instruction], outline: Outline) -> Graph:
-    starts = [0] + [
-        index
-        for index, (previous, instruction) in enumerate(pairwise(instructions), 1)
-        if instruction.address in outline.labels
-        or (
-            (previous.kind in _ENDS_BLOCK or previous.address in outline.traps)
-            and not _joins_block(previous, instruction, outline)
-        )
-    ]
+class Block:
+    """Most blocks of a function are never asked about, so each answer is worked out on demand."""
+
+    __slots__ = ("_following", "_outline", "instructions", "last", "start")
+
+    def __init__(
+        self, instructions: Sequence[Instruction], following: int | None, outline: Outline
+    ) -> None:
+        self.instructions = instructions
+        self.start = instructions[0].address
+        self.last = instructions[-1]
+        self._following = following
+        self._outline = outline
+
+    @property
+    def end(self) -> int:
+        """The next block's start, or the function's end."""
+        return self._outline.end if self._following is None else self._following
+
+    @property
+    def successors(self) -> list[int]:
+        """Their start addresses: branch targets, then the block that it falls into."""
+        outline, last = self._outline, self.last
+        found = [t for i in self.instructions[-2:] for t in outline.targets.get(i.address, ())]
+        goes_on = last.kind in _GOES_ON and last.address not in outline.traps
+        return [*found, self._following] if goes_on and self._following is not None else found
+
+    @property
+    def ends_in_call(self) -> bool:
+        """Tail calls included."""
+        last = self.last
+        leaves = last.kind in _DIRECT_JUMPS and last.address not in self._outline.targets
+        return last.kind is Kind.CALL or leaves
+
+    @property
+    def is_entry(self) -> bool:
+        """A call or a jump can arrive here from outside."""
+        return self.start in self._outline.entries
+
+    @property
+    def is_landing_pad(self) -> bool:
+        return self.start in self._outline.landing_pads
+
+
+class Graph:
+    def __init__(self, blocks: Sequence[Block]) -> None:
+        self.blocks = blocks
+        self._starts = [block.start for block in blocks]
+
+    def number_at(self, address: int) -> int | None:
+        """The place in `blocks` of the one that holds `address`."""
+        number = bisect_right(self._starts, address) - 1
+        return number if number >= 0 and address < self.blocks[number].end else None
+
+
+def build_graph(
+    instructions: Sequence[Instruction], index: Mapping[int, int], outline: Outline
+) -> Graph:
+    """`index` has the place of each instruction, by its address."""
+    ends = {place for place, i in enumerate(instructions) if i.kind and i.kind in _ENDS_BLOCK}
+    ends.update(index[trap] for trap in outline.traps if trap in index)
+    ends.discard(len(instructions) - 1)
+    starts = {0, *(index[label] for label in outline.labels if label in index)}
+    starts.update(
+        end + 1
+        for end in ends
+        if not _joins_block(instructions[end], instructions[end + 1], outline)
+    )
     blocks = []
-    for first, stop in pairwise([*starts, len(instructions)]):
+    for first, stop in pairwise([*sorted(starts), len(instructions)]):
         following = instructions[stop].address if stop < len(instructions) else None
-        blocks.append(_block(instructions[first:stop], following, outline))
+        blocks.append(Block(instructions[first:stop], following, outline))
     return Graph(blocks)
 
 
@@ -87,19 +112,3 @@ def _joins_block(previous: Instruction, instruction: Instruction, outline: Outli
 
 def _is_tail_jump(instruction: Instruction, outline: Outline) -> bool:
     return instruction.kind is Kind.JUMP and instruction.address not in outline.targets
-
-
-def _block(instructions: Sequence[Instruction], following: int | None, outline: Outline) -> Block:
-    last = instructions[-1]
-    successors = [t for i in instructions[-2:] for t in outline.targets.get(i.address, ())]
-    if following is not None and last.kind in _GOES_ON and last.address not in outline.traps:
-        successors.append(following)
-    leaves = last.kind in _DIRECT_JUMPS and last.address not in outline.targets
-    return Block(
-        instructions,
-        outline.end if following is None else following,
-        tuple(successors),
-        ends_in_call=last.kind is Kind.CALL or leaves,
-        is_entry=instructions[0].address in outline.entries,
-        is_landing_pad=instructions[0].address in outline.landing_pads,
-    )

@@ -48,7 +48,9 @@ class Referrers:
         import numpy as np
 
         program = self._program
-        starts = np.array([function.address - self._base for function in program.functions])
+        starts = np.array(
+            [*(function.address - self._base for function in program.functions), 2**62]
+        )
         low, high = (
             min(s.address for s in program.layout.segments) - self._base,
             max(s.address + s.file_size for s in program.layout.segments) - self._base,
@@ -59,7 +61,8 @@ class Referrers:
                 code = program.code(address, min(_PIECE + _OVERLAP, section.end - address))
                 places, targets = program.machine.possible_references(code)
                 places, targets = places + (address - self._base), targets + (address - self._base)
-                useful = (low <= targets) & (targets < high) & ~np.isin(targets, starts)
+                is_start = starts[starts.searchsorted(targets)] == targets
+                useful = (low <= targets) & (targets < high) & ~is_start
                 all_places.append(places[useful])
                 all_targets.append(targets[useful])
                 for place, slot in program.machine.possible_slot_jumps(code):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from profref.diagnostics import UnsupportedError
 from profref.formats.memo import BulkMemo, Memo
+from profref.formats.packed import PackedSample
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import AttributeFlag, BranchType, Field, ReadFormat
 from profref.model.trace import BranchRecord, Sample
@@ -22,6 +23,10 @@ _AFTER_BRANCHES = (
     *(Field.TRANSACTION, Field.REGS_INTR, Field.PHYS_ADDR, Field.CGROUP),
     *(Field.DATA_PAGE_SIZE, Field.CODE_PAGE_SIZE, Field.AUX),
 )
+_NOT_PACKED = (
+    (Field.ADDR | Field.READ)  # They make a sample more than its branches.
+    | (Field.RAW | Field.REGS_USER | Field.STACK_USER | Field.REGS_INTR | Field.AUX)  # Sizes vary.
+)
 _GENERIC_NAMES = {
     (0, 0): "cycles",
     (0, 1): "instructions",
@@ -32,18 +37,20 @@ _GENERIC_NAMES = {
     (1, 0): "cpu-clock",
     (1, 1): "task-clock",
 }
+_ABSENT = (None,)
 _new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 _u32 = struct.Struct("<I").unpack_from
 _u64 = struct.Struct("<Q").unpack_from
 
 
-def _branch(raw: bytes) -> BranchRecord:
-    source, target, flags = abi.BRANCH.unpack(raw)
+def branch_record(source: int, target: int, flags: int) -> BranchRecord:
     return _SHARED[source, target, flags & (abi.MISPREDICTED | abi.PREDICTED) == abi.MISPREDICTED]
 
 
 _SHARED: Memo[tuple[int, int, bool], BranchRecord] = Memo(BranchRecord._make)
-_BRANCHES = BulkMemo(_branch)
+_BRANCHES: BulkMemo[bytes, BranchRecord] = BulkMemo(
+    lambda raw: branch_record(*abi.BRANCH.unpack(raw))
+)
 _BRANCH_SPLITTERS: Memo[int, struct.Struct] = Memo(
     lambda count: struct.Struct(f"{abi.BRANCH.size}s" * count), 256
 )
@@ -66,7 +73,6 @@ class EventType:
         self.fields = fields
         self.branch_type = branch_type
         self.id_all = id_all
-        self.has_counters = Field.READ in fields
         self._read_format = read_format
         self._register_masks = register_masks
 
@@ -74,8 +80,9 @@ class EventType:
         leading = [field for field in _LEADING if field in fields]
         codes = ["i4x" if field is Field.TID else "Q" for field in leading]
         self._leading = struct.Struct("<" + "".join(codes))
-        wanted = (Field.IP, Field.TID, Field.TIME, Field.ADDR)
-        self._wanted = itemgetter(*(leading.index(f) if f in fields else -1 for f in wanted))
+        # Samples cannot be ordered among other records unless those have a time too.
+        wanted = (Field.IP, Field.TID, Field.TIME if id_all else None, Field.ADDR)
+        self._wanted = itemgetter(*(leading.index(f) if f in leading else -1 for f in wanted))
         self._variable = [
             field in fields
             for field in (Field.READ, Field.CALLCHAIN, Field.RAW, Field.BRANCH_STACK)
@@ -83,6 +90,11 @@ class EventType:
         self._branch_header = 16 if BranchType.HW_INDEX in branch_type else 8
         self._branch_size = abi.BRANCH.size + (8 if BranchType.COUNTERS in branch_type else 0)
         self._after_branches = [field for field in _AFTER_BRANCHES if field & fields]
+        self.is_packable = (
+            Field.BRANCH_STACK in fields
+            and BranchType.COUNTERS not in branch_type
+            and not fields & _NOT_PACKED
+        )
 
         identifier = Field.IDENTIFIER if Field.IDENTIFIER in fields else Field.ID
         self.id_offset = 8 * leading.index(identifier) if identifier in fields else None
@@ -94,7 +106,7 @@ class EventType:
 
     def decode(self, body: bytes, place: int) -> tuple[Sample, int, Counters | None]:
         """A sample, its time and its counters. Raises `struct.error` unless the size is right."""
-        ip, pid, time, data_address = self._wanted((*self._leading.unpack_from(body), None))
+        ip, pid, time, data_address = self._wanted(self._leading.unpack_from(body) + _ABSENT)
         at = self._leading.size
         has_counters, has_stack, has_raw, has_branches = self._variable
         counters = None
@@ -123,9 +135,21 @@ class EventType:
         sample = _new(Sample, (branches, stack, ip, pid, 1, data_address, self.name, place))
         return sample, time or 0, counters
 
-    def time_of(self, body: bytes) -> int:
-        """A sample's time alone."""
-        return self._wanted((*self._leading.unpack_from(body), None))[2] or 0
+    def pack(self, body: bytes, place: int) -> tuple[int, PackedSample] | None:
+        """A quicker `decode` for a sample that `is_packable`. None if it is damaged or empty."""
+        at = self._leading.size
+        try:
+            _, pid, time, _ = self._wanted(self._leading.unpack_from(body) + _ABSENT)
+            if self._variable[1]:
+                at += 8 + 8 * _count(body, at, 8)
+            (count,) = _u64(body, at)
+        except struct.error:
+            return None
+        at += self._branch_header
+        end = at + count * self._branch_size
+        if not count or end + 8 * len(self._after_branches) != len(body):
+            return None
+        return time or 0, _new(PackedSample, (pid, body[at:end], body, place, self.decode))
 
     def _extra_size(self, field: Field, first_word: int) -> int:
         if field in self._register_masks:

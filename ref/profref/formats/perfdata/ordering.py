@@ -11,28 +11,26 @@ earlier; but it is newer than everything in the round before this one.
 
 from bisect import bisect_right
 from operator import itemgetter
+from typing import Generic, TypeVar
 
 from profref import limits
-from profref.model.trace import Event
+
+Event = TypeVar("Event")
 
 _time = itemgetter(0)
 
 
-class TimeOrder:
+class TimeOrder(Generic[Event]):
     def __init__(self) -> None:
         self.ready: list[Event] = []
         """Events whose turn has come. The caller takes them out."""
-        self._waiting: list[tuple[int, Event | None]] = []
+        self._waiting: list[tuple[int, Event]] = []
         self._safe_after_round = 0
 
-    def add(self, time: int, event: Event | None) -> None:
-        """An event with no time describes the state at the start, and does not wait.
-
-        None stands for one that is passed over. Its time still decides when others are safe.
-        """
+    def add(self, time: int, event: Event) -> None:
+        """An event with no time describes the state at the start, and does not wait."""
         if not time:
-            if event:
-                self.ready.append(event)
+            self.ready.append(event)
             return
         self._waiting.append((time, event))
         if len(self._waiting) >= limits.MAX_UNORDERED_EVENTS:
@@ -51,5 +49,5 @@ class TimeOrder:
         self._release(len(self._waiting))
 
     def _release(self, count: int) -> None:
-        self.ready += [event for _, event in self._waiting[:count] if event]
+        self.ready += [event for _, event in self._waiting[:count]]
         del self._waiting[:count]

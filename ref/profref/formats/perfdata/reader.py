@@ -3,16 +3,17 @@
 import shutil
 import struct
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import cycle
-from typing import BinaryIO
+from itertools import groupby
+from typing import Any, BinaryIO
 
 from profref.diagnostics import Diagnostics, InputError, UnsupportedError
 from profref.formats.cursor import Cursor
 from profref.formats.damage import Damage
 from profref.formats.forms import Form
+from profref.formats.packed import PackedSample, Sieve
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import BranchType, Field, Record
 from profref.formats.perfdata.events import Counters, EventType
@@ -24,6 +25,7 @@ from profref.formats.source import Source
 from profref.model.trace import Comm, Event, Exit, Fork, Lost, Mmap, Sample
 
 _END_OF_TIME = 2**64 - 1
+_SIFTED_AT_ONCE = 256
 _BRANCH_FILTERS = (
     BranchType.ANY_CALL
     | BranchType.ANY_RETURN
@@ -36,9 +38,8 @@ _BRANCH_FILTERS = (
 
 
 def read_perfdata(
-    source: Source, diagnostics: Diagnostics, damage: Damage, turns: Sequence[bool] = (True,)
+    source: Source, diagnostics: Diagnostics, damage: Damage, sieve: Sieve | None = None
 ) -> Iterator[Event]:
-    """`turns`, repeated, says which samples to keep. Damage to the others may go unseen."""
     path = source.path
     if not source.head.startswith(abi.MAGIC):
         kind = "version 1" if source.head.startswith(b"PERFFILE") else "big-endian"
@@ -50,13 +51,13 @@ def read_perfdata(
         Form.PIPE_MODE.note(diagnostics.account)
         source.stream.read(abi.PIPE_HEADER_SIZE)
         records = raw_records(source.stream, path, abi.PIPE_HEADER_SIZE, None)
-        yield from _Reader(Header(path), diagnostics, damage, turns).events(records)
+        yield from _Reader(Header(path), diagnostics, damage, sieve).events(records)
         return
     with _seekable(source) as file:
         header, start, end = read_file_header(file, path, damage)
         file.seek(start)
         records = raw_records(file, path, start, end)
-        yield from _Reader(header, diagnostics, damage, turns).events(records)
+        yield from _Reader(header, diagnostics, damage, sieve).events(records)
 
 
 @contextmanager
@@ -79,13 +80,13 @@ def _seekable(source: Source) -> Iterator[BinaryIO]:
 
 class _Reader:
     def __init__(
-        self, header: Header, diagnostics: Diagnostics, damage: Damage, turns: Sequence[bool]
+        self, header: Header, diagnostics: Diagnostics, damage: Damage, sieve: Sieve | None
     ) -> None:
         self.header = header
         self.diagnostics = diagnostics
         self.damage = damage
-        self.turns = cycle(turns)
-        self.order = TimeOrder()
+        self.sieve = sieve
+        self.order: TimeOrder[Event | PackedSample] = TimeOrder()
         self.process_of: dict[int, int] = {}
         self.counter_values: dict[int, int] = {}
         self.lost_any = False
@@ -117,7 +118,10 @@ class _Reader:
         for record in self.while_framed(records):
             is_sample = record.kind == sample_kind
             try:
-                self.sample(record) if is_sample else self.other(record)
+                if not is_sample:
+                    self.other(record)
+                elif self.sample(record) and len(ready) < _SIFTED_AT_ONCE:
+                    continue
             except InputError as error:
                 self.damage.found(error, samples=int(is_sample))
             if ready:
@@ -134,36 +138,42 @@ class _Reader:
             self.damage.found(error)
 
     def take_ready(self) -> Iterator[Event]:
-        for event in self.order.ready:
-            if type(event) is Mmap and event.build_id is None:
-                event = replace(event, build_id=self.header.build_id_of(event.path))
-            yield event
+        groups: Iterable[tuple[type, Iterator[Any]]] = groupby(self.order.ready, type)
+        for kind, group in groups:
+            if self.sieve and kind is PackedSample:
+                yield from map(PackedSample.unpacked, self.sieve(group))
+            elif kind is Mmap:
+                yield from map(self.with_build_id, group)
+            else:
+                yield from group
         self.order.ready.clear()
+
+    def with_build_id(self, mapping: Mmap) -> Mmap:
+        return replace(mapping, build_id=mapping.build_id or self.header.build_id_of(mapping.path))
 
     def error(self, record: RawRecord, cause: str) -> InputError:
         return InputError(self.header.path, cause, remedy=REMEDY, offset=record.place)
 
-    def sample(self, record: RawRecord) -> None:
+    def sample(self, record: RawRecord) -> bool:
+        """Returns whether it was left packed."""
         events = self.header.events
         event = events[0] if len(events) == 1 else self.event_of_sample(record)
-        is_kept = next(self.turns)
+        if self.sieve and event.is_packable and (found := event.pack(record.body, record.place)):
+            self.has_branches = True
+            self.order.add(*found)
+            return True
         try:
-            if not is_kept and not event.has_counters:
-                self.order.add(event.time_of(record.body) if event.id_all else 0, None)
-                return
             sample, time, counters = event.decode(record.body, record.place)
         except struct.error:
             cause = f"the fields of a sample do not add up to its {len(record.body) + 8} bytes"
             raise self.error(record, cause) from None
         if sample.branches:
             self.has_branches = True
-        # Samples cannot be ordered among other records unless those have a time too.
-        time = time if event.id_all else 0
         if counters is None:
-            self.order.add(time, sample if is_kept else None)
-            return
-        for counted in self.advanced(record, counters):
-            self.order.add(time, sample._replace(event=counted.name) if is_kept else None)
+            self.order.add(time, sample)
+        for counted in self.advanced(record, counters or []):
+            self.order.add(time, sample._replace(event=counted.name))
+        return False
 
     def event_of_sample(self, record: RawRecord) -> EventType:
         if not self.header.events:
@@ -291,7 +301,7 @@ class _Reader:
             time = self.clock(ticks) if self.clock and ticks else _END_OF_TIME
             ip = branches[0].source
             sample = Sample(branches, (), ip, pid, event="branch", place=record.place)
-            self.order.add(time, sample if next(self.turns) else None)
+            self.order.add(time, sample)
 
     def check_branch_sources(self) -> None:
         path = self.header.path
