@@ -33,6 +33,7 @@ from profaudit.tools import identify
 from profref.formats.output import atomic_output
 
 MEGABYTE = 1_000_000
+SMALL = Path(__file__).parents[1] / "tests/inputs/basic/line"
 PADDED, PADDING_COPIES = "duktape-padded", 80
 ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20, PADDED: 2}
 """Of the workload, each on new random input: enough that no two samples share a branch."""
@@ -174,10 +175,22 @@ def compare(workload: Workload, work: Path, runs: int) -> str:
     )
 
 
+def time_small_check(runs: int) -> str:
+    """Such a check is nearly all start-up."""
+    case = [PROFAUDIT, "check", "--binary", SMALL, "--trace", SMALL.with_suffix(".perfscript")]
+    subjects = {"--profile": SMALL.with_suffix(".llvm22.prof"), "--tool": "llvm-profgen-22"}
+    times = []
+    for option, subject in subjects.items():
+        command = list(map(str, [*case, option, subject]))
+        seconds = statistics.median(measure(command).seconds for _ in range(5 * runs))
+        times.append(f"{seconds:.2f} s with {option}")
+    return f"\nA check of a small fixture: {', '.join(times)}."
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 1.5 GB")
-    parser.add_argument("--only", action="append", choices=[w.name for w in WORKLOADS])
+    parser.add_argument("--only", action="append", choices=[*(w.name for w in WORKLOADS), "check"])
     parser.add_argument("--runs", type=int, default=3, help="the median counts; 0 only records")
     args = parser.parse_args()
     work = args.work.resolve()
@@ -189,6 +202,8 @@ def main() -> int:
         print("|---|---|---|---|---|")
         for workload in workloads if args.runs else ():
             print(compare(workload, work, args.runs), flush=True)
+        if args.runs and (not args.only or "check" in args.only):
+            print(time_small_check(args.runs))
     except StepError as error:
         print(f"error: {error}", file=sys.stderr)
         return 1

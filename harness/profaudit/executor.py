@@ -3,7 +3,6 @@
 In both, a call runs in a `Worker` process. One that dies is replaced, and no other call is lost.
 """
 
-import argparse
 import logging
 import os
 import sys
@@ -20,18 +19,6 @@ from profref.diagnostics import UsageError
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-
-
-def add_arguments(parser: argparse._ActionsContainer) -> None:
-    where = parser.add_mutually_exclusive_group()
-    where.add_argument(
-        "--jobs", type=int, metavar="N", help="cases to run at once (default: one for each core)"
-    )
-    where.add_argument(
-        "--scheduler",
-        metavar="ADDRESS",
-        help="run the cases on this Dask cluster, whose workers see the same files and tools",
-    )
 
 
 @contextmanager

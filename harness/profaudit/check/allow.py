@@ -1,9 +1,12 @@
 """Allow lists: the known divergences that a user has decided to live with."""
 
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 
 from profaudit.check.versioned import read_tables
-from profref.diagnostics import InputError
+from profaudit.findings import ledger
+from profref.diagnostics import InputError, Notice
 
 VERSION = 1
 
@@ -24,3 +27,10 @@ def read_allow_list(path: Path) -> frozenset[str]:
 
 def _has_id(entry: object) -> bool:
     return isinstance(entry, dict) and isinstance(entry.get("id"), str)
+
+
+def unknown_ids(allow: frozenset[str]) -> Iterator[Notice]:
+    """An id that the ledger lacks allows nothing. It is a slip, or from another release."""
+    for name in sorted(allow - ledger().keys()):
+        guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, ledger(), 1))
+        yield Notice("unknown-id", f"the allowed id {name!r} is not in the ledger{guess}")

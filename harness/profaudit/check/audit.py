@@ -9,7 +9,6 @@ from profaudit.check.case import Case, Settings, check_command
 from profaudit.check.causes import bugs_on_damage, causes_of, noted, with_causes
 from profaudit.check.forms import misread_form, unread_debug_info
 from profaudit.check.judge import judge
-from profaudit.check.known import unknown_ids
 from profaudit.check.output import BOLT_PROFILES, PROFILES, Output
 from profaudit.check.reference import Outcome, Reference, Run
 from profaudit.check.result import (
@@ -218,11 +217,12 @@ def _judge(
     if judgement.first_divergence and settings.diagnose:
         causes = (*misread_form(reference, outcome, settings), *unread_debug_info(reference))
         judgement = replace(judgement, causes=(*judgement.causes, *causes))
-    judgement = replace(
-        judgement,
-        causes=(*judgement.causes, *causes_of(judgement, reference, outcome, settings.diagnose)),
-        notes=(*judgement.notes, *unknown_ids(settings.allow)),
-    )
+    more = causes_of(judgement, reference, outcome, settings.diagnose)
+    judgement = replace(judgement, causes=(*judgement.causes, *more))
+    if settings.allow:
+        from profaudit.check.allow import unknown_ids
+
+        judgement = replace(judgement, notes=(*judgement.notes, *unknown_ids(settings.allow)))
     command = check_command(reference.case, subject, settings.llvm_version)
     return replace(judgement, reproduce=command)
 

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from profaudit.check import known
 from profaudit.check.reference import Outcome, Reference
 from profaudit.check.result import Cause, Judgement, Stage, State, Verdict
 from profref.diagnostics import InputError, ProfrefError
@@ -25,6 +24,8 @@ def causes_of(
     """For a judgement that fails, or that had too little to compare."""
     if not _wants_causes(judgement):
         return ()
+    from profaudit.check import known
+
     first = judgement.first_divergence
     is_late = judgement.verdict is Verdict.NEW_DIVERGENCE and first and first.stage is Stage.FINAL
     likely = known.likely_bugs(reference, outcome) if is_late else ()
@@ -47,6 +48,8 @@ def with_causes(error: InputError, reference: Reference) -> InputError:
 
 def bugs_on_damage(reference: Reference, outcome: Outcome) -> list[str]:
     """The ids of the known bugs by which a tool converted a trace that the reference refuses."""
+    from profaudit.check import known
+
     case = replace(reference.case, salvage=True)
     salvaged = type(reference)(case, reference.llvm_version, reference.dialect)
     try:

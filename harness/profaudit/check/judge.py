@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from profaudit.check import known
 from profaudit.check.case import Settings
 from profaudit.check.reference import BY_PRODUCTS, Outcome, Reference, Run
 from profaudit.check.result import FailureKind, Judgement, Stage, StageResult, State, Verdict
@@ -42,6 +41,8 @@ def judge(reference: Reference, outcome: Outcome, settings: Settings) -> Judgeme
     if first is None or is_vacuous:
         verdict = Verdict.INCONCLUSIVE if obstacle else Verdict.AGREE
         return replace(judgement, verdict=verdict, summary=obstacle or _agreement(judgement))
+    from profaudit.check import known  # A check that agrees has no use for the ledger.
+
     settings.step("looking for the cause")
     judgement = replace(
         judgement,

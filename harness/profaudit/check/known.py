@@ -8,8 +8,7 @@ from profaudit.check.reference import BY_PRODUCTS, Outcome, Reference
 from profaudit.check.result import Cause, Failure, FailureKind, Finding
 from profaudit.explain.effect import Effect
 from profaudit.explain.prediction import Suspect, predict, scene_of, suspects
-from profaudit.findings import ledger
-from profref.diagnostics import InputError, Notice, UnsupportedError
+from profref.diagnostics import InputError, UnsupportedError
 
 COMBINATIONS_TRIED = 64
 
@@ -65,15 +64,6 @@ def likely_bugs(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
         if effect.undefined:
             text = f"probably the known bug {entry.id}, whose output is arbitrary: {effect.trigger}"
             yield Cause(f"likely-bug:{entry.id}", text, entry.remedy)
-
-
-def unknown_ids(allow: frozenset[str]) -> Iterator[Notice]:
-    """An id that the ledger lacks allows nothing. It is a slip, or from another release."""
-    from difflib import get_close_matches
-
-    for name in sorted(allow - ledger().keys()):
-        guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, ledger(), 1))
-        yield Notice("unknown-id", f"the allowed id {name!r} is not in the ledger{guess}")
 
 
 def _groups(found: Sequence[Suspect]) -> Iterator[Sequence[Suspect]]:

@@ -6,8 +6,9 @@ import argparse
 import math
 from pathlib import Path
 
-from profaudit import api, executor
+from profaudit import api
 from profaudit.cli.reports import add_report_arguments, percentage, report
+from profaudit.cli.workers import add_worker_arguments
 from profaudit.report.progress import progress
 from profref.diagnostics import UsageError
 
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = f"{parser.usage}\n       %(prog)s --corpus FILE [options] [-- FLAGS]"
     group = parser.add_argument_group("many cases (the options above become their defaults)")
     group.add_argument("--corpus", type=Path, metavar="FILE", help="a TOML list of cases")
-    executor.add_arguments(group)
+    add_worker_arguments(group)
     group.add_argument(
         "--journal",
         type=Path,

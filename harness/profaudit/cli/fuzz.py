@@ -18,6 +18,7 @@ from profaudit.check.allow import read_allow_list
 from profaudit.cli.check import major_version, seconds
 from profaudit.cli.reports import errors_as_json
 from profaudit.cli.status import ExitStatus
+from profaudit.cli.workers import add_worker_arguments
 from profaudit.fuzz import report
 from profaudit.fuzz.campaign import Campaign, require_writable, results
 from profaudit.fuzz.case import Plan
@@ -67,7 +68,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a run of the tool that takes longer is a hang (default: %(default)g)",
     )
     add("--json", action="store_true", help="print JSON instead of text")
-    executor.add_arguments(parser)
+    add_worker_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -15,6 +15,9 @@ IDENTIFY_SECONDS = 20.0
 
 _VERSION = re.compile(r"LLVM version (\d+(?:\.\d+)*\w*)")
 _OVERVIEW = re.compile(r"^OVERVIEW: *(.*)", re.MULTILINE)
+_BOLT = re.compile("BOLT|perf2bolt")
+_PROFGEN_NAME = re.compile(r"(llvm|profref)-profgen(-\d+)?")
+"""Under such a name, a program that gives an LLVM version is spared the run with `--help`."""
 _ACTS_AS_OPTIMIZER = "Binary Optimization and Layout Tool"
 
 
@@ -87,6 +90,9 @@ def identify(exe: str | os.PathLike[str], *, timeout: float = IDENTIFY_SECONDS) 
     version = _VERSION.search(banner.output)
     if banner.ending is not Ending.EXITED and not version:
         raise UnresponsiveToolError(name, banner)
+    is_reference = "profref" in banner.output
+    if version and _PROFGEN_NAME.fullmatch(unknown.path.name) and not _BOLT.search(banner.output):
+        return Tool(name, unknown.path, ToolKind.PROFGEN, version[1], is_reference)
     usage = unknown.run(["--help"], timeout=timeout)
     overview = match[1] if (match := _OVERVIEW.search(usage.output)) else ""
     kind = _kind(banner.output, overview, unknown.path.name)
@@ -97,7 +103,7 @@ def identify(exe: str | os.PathLike[str], *, timeout: float = IDENTIFY_SECONDS) 
             f"{name}: its --version and --help are neither llvm-profgen's nor perf2bolt's",
             remedy="give llvm-profgen, perf2bolt, or a script that passes all its arguments to one",
         )
-    tool = Tool(name, unknown.path, kind, version and version[1], "profref" in banner.output)
+    tool = Tool(name, unknown.path, kind, version and version[1], is_reference)
     return _as_perf2bolt(tool) if _ACTS_AS_OPTIMIZER in overview else tool
 
 
@@ -114,7 +120,7 @@ def _locate(name: str) -> Path:
 def _kind(banner: str, overview: str, file_name: str) -> ToolKind | None:
     """The overview in `--help` decides. Without one, the version banner, and then the name."""
     for evidence in [overview] if overview else [banner, file_name]:
-        if re.search("BOLT|perf2bolt", evidence):
+        if _BOLT.search(evidence):
             return ToolKind.PERF2BOLT
         if re.search("SPGO|profgen|LLVM version", evidence):
             return ToolKind.PROFGEN
