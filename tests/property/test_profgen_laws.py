@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from profref.diagnostics import Diagnostics
 from profref.formats.trace import Trace, open_trace
+from profref.model.profile import Frame
 from profref.model.trace import BranchRecord, Mmap, Sample
 from profref.profgen import pipeline
 from profref.profgen.options import Options
-from profref.profgen.recursion import fold_recursion
+from profref.profgen.recursion import CallingFrames, fold_recursion
 from support import INPUTS
 
 RAW = Options(preinliner=False, nest_contexts=False, merge_cold_context=False)
@@ -131,3 +132,10 @@ def test_no_stage_changes_its_input(name):
     before = repr(counters), repr(raw)
     pipeline.finish(raw, counters, image, Options(), Diagnostics())
     assert (repr(counters), repr(raw)) == before
+
+
+@given(st.text("abc", max_size=12), st.text("cde", max_size=6), st.sampled_from([-1, 1, 2]))
+def test_callers_and_inliners_fold_as_one_sequence(calls, inlined, longest):
+    callers, inliners = tuple(map(Frame, calls)), tuple(map(Frame, inlined))
+    context = CallingFrames(callers, Options(compress_recursion=longest)).context(inliners, "leaf")
+    assert context == (*fold_recursion(callers + inliners, longest), Frame("leaf"))

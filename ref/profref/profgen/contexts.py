@@ -10,7 +10,7 @@ from profref.model.counters import CounterContext, CounterProfile, Counters, Ran
 from profref.model.profile import Context, Frame
 from profref.profgen import discriminators
 from profref.profgen.options import Options
-from profref.profgen.recursion import fold_recursion, innermost, make_context
+from profref.profgen.recursion import CallingFrames, fold_recursion, innermost
 from profref.profgen.unwinder import Stack
 
 
@@ -53,18 +53,18 @@ def by_source_frames(
 
     for stack, counters in stacks.items():
         calls = [frames_at(site) for site in stack.context()]
-        callers = tuple(chain.from_iterable(calls)) if all(calls) else None
+        callers = CallingFrames(tuple(chain.from_iterable(calls)), options) if all(calls) else None
         by_leaf: dict[Context, Counters] = {}
         for span, count in counters.ranges.items():
             for piece in pieces(span):
                 leaf = inline_context_at(piece[0])
                 if leaf not in by_leaf:
-                    by_leaf[leaf] = _enter(profile, callers, leaf, options)
+                    by_leaf[leaf] = _enter(profile, callers, leaf)
                 by_leaf[leaf].ranges[piece] += count
         for branch, count in counters.branches.items():
             leaf = inline_context_at(branch[0])
             if leaf not in by_leaf:
-                by_leaf[leaf] = _enter(profile, callers, leaf, options)
+                by_leaf[leaf] = _enter(profile, callers, leaf)
             by_leaf[leaf].branches[branch] += count
     _report_empty_context(profile, image, diagnostics)
     return profile
@@ -82,13 +82,11 @@ def split_at_inlining(span: Range, image: Image) -> list[Range]:
     return [*pieces, (first, last)]
 
 
-def _enter(
-    profile: CounterProfile, callers: Context | None, leaf: Context, options: Options
-) -> Counters:
+def _enter(profile: CounterProfile, callers: CallingFrames | None, leaf: Context) -> Counters:
     """The counters of the inline context `leaf` under `callers`."""
     if callers is None or not leaf:
         return _counters_at(profile, ())
-    context = make_context(callers + leaf[:-1], leaf[-1].function, options)
+    context = callers.context(leaf[:-1], leaf[-1].function)
     (profile.inlined if len(leaf) > 1 else profile.called).add(context)
     return _counters_at(profile, context)
 

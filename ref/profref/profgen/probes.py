@@ -13,7 +13,7 @@ from profref.model.profile import Attribute, Context, Frame, FunctionProfile, Lo
 from profref.profgen import functions
 from profref.profgen.options import Options
 from profref.profgen.ranges import flatten
-from profref.profgen.recursion import make_context
+from profref.profgen.recursion import CallingFrames
 from profref.profgen.tail_calls import TailCalls
 
 ENTRY_PROBE = 1
@@ -103,14 +103,14 @@ class _ContextProfileBuilder:
 
     def add(self, sites: CallSites, counters: Counters) -> None:
         """Block probes count the ranges that hold them; call probes count their branches."""
-        callers: dict[ProbeNode, Context] = {}
+        callers: dict[ProbeNode, CallingFrames] = {}
 
         @cache
         def enter(node: ProbeNode) -> tuple[Context, FunctionProfile]:
             top = self._top(node)
             if top not in callers:
                 restored = self._tail_calls.restore(sites, node.probes[0].address)
-                callers[top] = self._frames_of(restored)
+                callers[top] = CallingFrames(self._frames_of(restored), self._options)
             return self._enter(callers[top], node)
 
         for node, counts in self._block_counts(counters.ranges).items():
@@ -158,10 +158,11 @@ class _ContextProfileBuilder:
             frames = frames + more if complete else more
         return frames
 
-    def _enter(self, callers: Context, node: ProbeNode) -> tuple[Context, FunctionProfile]:
+    def _enter(self, callers: CallingFrames, node: ProbeNode) -> tuple[Context, FunctionProfile]:
         inliners, complete = self._inliners(node)
-        callers = callers + inliners if complete else inliners
-        context = make_context(callers, node.name, self._options)
+        context = (callers if complete else CallingFrames((), self._options)).context(
+            inliners, node.name
+        )
         function = self.profile.at(context)
         function.checksum = node.checksum
         if node.parent is not None:

@@ -1,7 +1,9 @@
 """Keeping calling contexts short: folding recursion, and limiting depth."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import cache, cached_property
+from operator import eq
 from typing import TypeVar
 
 from profref.diagnostics import UnsupportedError
@@ -14,8 +16,6 @@ LONGEST_CONTEXT = 4096
 """Frames in a context that still recurses once cycles of up to `_SHORT_CYCLE` are folded."""
 _SHORT_CYCLE = 64
 
-_ANY_REPEAT = re.compile(r"(.+)\1", re.DOTALL)
-
 
 def fold_recursion(calls: tuple[T, ...], longest_cycle: int = UNLIMITED) -> tuple[T, ...]:
     """Keep one of each run of adjacent repeats: `a b b c b c d` becomes `a b c d`.
@@ -23,32 +23,54 @@ def fold_recursion(calls: tuple[T, ...], longest_cycle: int = UNLIMITED) -> tupl
     There is one pass for each cycle length, shortest first, from the outermost call inwards.
     A repeat that only appears once a longer one is folded therefore stays.
     """
-    distinct = list(set(calls))
-    if len(distinct) == len(calls):
+    if len(calls) < 2 or len(distinct := list(set(calls))) == len(calls):
         return calls
     # With a letter for each call, a repeat is a back-reference.
     letters = {call: chr(number) for number, call in enumerate(distinct)}
     text = "".join(map(letters.__getitem__, calls))
     length = 1
     while 2 * length <= len(text) and (longest_cycle == UNLIMITED or length <= longest_cycle):
-        if len(text) <= LONGEST_CONTEXT:
-            if not _ANY_REPEAT.search(text):
-                break
-        elif length > _SHORT_CYCLE:
+        if len(text) > LONGEST_CONTEXT and length > _SHORT_CYCLE:
             raise UnsupportedError(
                 f"a calling context has {len(text)} frames; the limit is {LONGEST_CONTEXT}",
                 remedy=f"pass --compress-recursion={_SHORT_CYCLE}, or record shorter stacks",
             )
-        text = re.sub(rf"(?s)(.{{{length}}})(?=\1)", "", text)
+        # A repeat covers two adjacent multiples of its length, and those then match.
+        multiples = text[::length]
+        if any(map(eq, multiples, multiples[1:])):
+            text = _without_repeats(length)("", text)
         length += 1
     return tuple([distinct[ord(letter)] for letter in text])
+
+
+@cache
+def _without_repeats(length: int) -> Callable[[str, str], str]:
+    return re.compile(rf"(.{{{length}}})(?=\1)", re.DOTALL).sub
 
 
 def innermost(calls: tuple[T, ...], depth: int) -> tuple[T, ...]:
     return calls if depth < 0 else calls[max(len(calls) - depth, 0) :]
 
 
-def make_context(callers: Context, function: str, options: Options) -> Context:
-    """The context of `function`. Folding and the depth limit apply to its callers only."""
-    folded = fold_recursion(callers, options.compress_recursion)
-    return (*innermost(folded, options.max_context_depth), Frame(function))
+class CallingFrames:
+    """The frames that lead to a function. Folding and the depth limit apply to them only."""
+
+    def __init__(self, frames: Context, options: Options) -> None:
+        self._frames = frames
+        self._options = options
+        self._distinct = set(frames)
+
+    def context(self, inliners: Context, function: str) -> Context:
+        """Of `function`, which they reach through the inlined calls `inliners`."""
+        if self._distinct.isdisjoint(inliners):  # Then no repeat spans both.
+            folded = self._folded + self._fold(inliners)
+        else:
+            folded = self._fold(self._frames + inliners)
+        return (*innermost(folded, self._options.max_context_depth), Frame(function))
+
+    @cached_property
+    def _folded(self) -> Context:
+        return self._fold(self._frames)
+
+    def _fold(self, frames: Context) -> Context:
+        return fold_recursion(frames, self._options.compress_recursion)
