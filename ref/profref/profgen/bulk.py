@@ -16,10 +16,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from profref import limits
 from profref.addrspace import Placer
 from profref.diagnostics import Drop
-from profref.formats.memo import BulkMemo
+from profref.formats.memo import BulkMemo, Memo
 from profref.formats.perfscript import Skipped
-from profref.formats.perfscript.syntax import BranchParser, DamagedLine
+from profref.formats.perfscript.syntax import LONGEST_BRANCH, branch_fields, branch_of
 from profref.model.counters import Branch
+from profref.model.trace import BranchRecord
 from profref.profgen.counting import SampleCounter
 
 if TYPE_CHECKING:
@@ -55,10 +56,16 @@ class BulkCounter:
     def __init__(self, counter: SampleCounter, placer: Placer) -> None:
         self._counter = counter
         self._placer = placer
-        self._parser = BranchParser()
-        self._bias = 0
-        self._numbers = BulkMemo(self._packed_number_of)
+        self._are_flags: Memo[bytes, bool] = Memo(
+            lambda flags: _record(b"0x0/0x0/" + flags) is not None
+        )
         self._branches: dict[Branch, int] = {}
+        self._start_load(0)
+
+    def _start_load(self, bias: int) -> None:
+        self._bias = bias
+        self._numbers = BulkMemo(self._packed_number_of)
+        self._by_ends = Memo(self._number_of_ends)
 
     def take(self, descriptor: int, start: int) -> Skipped:
         """Count the file's lines from the byte `start` on, for as long as they are plain."""
@@ -69,7 +76,7 @@ class BulkCounter:
         if bias is None:
             return Skipped()
         if bias != self._bias:
-            self._bias, self._numbers = bias, BulkMemo(self._packed_number_of)
+            self._start_load(bias)
         size = lines = 0
         for stretch in self._stretches(descriptor, start, end):
             self._add(stretch)
@@ -152,17 +159,27 @@ class BulkCounter:
         return self._number_of(word).to_bytes(8, "little")
 
     def _number_of(self, word: bytes) -> int:
-        if _IP.fullmatch(word):
-            return _NEW_SAMPLE
-        if word.count(b"/") < 2 or not word.isascii() or not word.decode().isprintable():
+        """Hardware varies a record's flags and cycles, so they are parsed apart from its ends."""
+        match word.split(b"/", 2):
+            case [_] if _IP.fullmatch(word):
+                return _NEW_SAMPLE
+            case [source, target, flags] if len(word) < LONGEST_BRANCH and self._are_flags[flags]:
+                return self._by_ends[source + b"/" + target]
+        return _UNEXPECTED
+
+    def _number_of_ends(self, ends: bytes) -> int:
+        record = _record(ends)
+        if record is None:
             return _UNEXPECTED
-        try:
-            records = self._parser.parse(word.decode(), finished=True)
-        except DamagedLine:
-            return _UNEXPECTED
-        for branch in self._counter.rebaser(self._bias).rebase(records):
-            return self._branches.setdefault(branch, _NEW_SAMPLE + 1 + len(self._branches))
-        return _LEFT_OUT
+        branch = self._counter.rebaser(self._bias).branch_of(record)
+        if branch is None:
+            return _LEFT_OUT
+        return self._branches.setdefault(branch, _NEW_SAMPLE + 1 + len(self._branches))
+
+
+def _record(word: bytes) -> BranchRecord | None:
+    fields = branch_fields(word.decode("latin-1"))
+    return branch_of(fields) if fields else None
 
 
 def _next_line(descriptor: int, position: int, end: int) -> int:

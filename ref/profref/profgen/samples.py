@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from profref.formats.memo import BulkMemo
 from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CallSites
@@ -18,24 +19,23 @@ def elf_address(address: int, bias: int, image: Image) -> int:
     return address if image.code.at(address) else EXTERNAL
 
 
-class BranchRebaser(dict[BranchRecord, Branch | None]):
+class BranchRebaser:
     """Rebases the records of one load, each distinct one once."""
 
     def __init__(self, bias: int, image: Image) -> None:
-        self.bias = bias
-        self.image = image
+        self._bias = bias
+        self._image = image
+        self._branches = BulkMemo(self.branch_of, _CACHED_RECORDS)
 
-    def __missing__(self, record: BranchRecord) -> Branch | None:
-        source = elf_address(record.source, self.bias, self.image)
-        target = elf_address(record.target, self.bias, self.image)
-        if len(self) > _CACHED_RECORDS:
-            self.clear()
-        branch = self[record] = None if source == target == EXTERNAL else (source, target)
-        return branch
+    def branch_of(self, record: BranchRecord) -> Branch | None:
+        """None if both ends are outside the binary."""
+        source = elf_address(record.source, self._bias, self._image)
+        target = elf_address(record.target, self._bias, self._image)
+        return None if source == target == EXTERNAL else (source, target)
 
     def rebase(self, records: Sequence[BranchRecord]) -> list[Branch]:
-        """Newest first. A branch with both ends outside the binary is left out."""
-        return list(filter(None, map(self.__getitem__, records)))
+        """Newest first, without those outside the binary."""
+        return list(filter(None, self._branches.of(records)))
 
 
 def call_before(return_address: int, image: Image) -> int | None:

@@ -21,7 +21,7 @@ _ADDRESS = rf"0[xX]0*({HEX}{{1,16}})"
 # Prediction, transaction, abort and cycles; then the type and speculation of newer perfs.
 _FLAGS = r"/([MP-])N?/[X-]/[A-]/\d+(?:/(?:[A-Z][A-Z_0-9]*|-)?){0,3}"
 _BRANCH = re.compile(rf"{_ADDRESS}/{_ADDRESS}(?:{_FLAGS})?", re.ASCII)
-_LONGEST_BRANCH = 200
+LONGEST_BRANCH = 200
 _BRANCH_DSO = re.compile(rf"{_DSO}(?=/0[xX]|/[MP-]N?/)")
 _FLAGS_ALONE = re.compile(r"/[MP-]N?/[X-]/[A-]/")
 _PART_OF_BRANCH = re.compile(rf"(?<!\S)0[xX]\w*/|/0[xX]{HEX}+/[MP-]|{_FLAGS_ALONE.pattern}")
@@ -41,9 +41,7 @@ class BranchParser:
 
     def __init__(self) -> None:
         # Hardware varies the cycles, so many tokens share one record.
-        self._records: Memo[tuple[str, ...], BranchRecord] = Memo(
-            lambda fields: BranchRecord(int(fields[0], 16), int(fields[1], 16), fields[2] == "M")
-        )
+        self._records = Memo(branch_of)
         self._tokens = BulkMemo(self._parse_token)
         self._had_flags = False
 
@@ -58,11 +56,21 @@ class BranchParser:
         return branches
 
     def _parse_token(self, token: str) -> BranchRecord:
-        match = _BRANCH.fullmatch(token) if len(token) < _LONGEST_BRANCH else None
-        if match is None:
-            raise DamagedLine(_why_not_a_branch(token[:_LONGEST_BRANCH]))
-        self._had_flags |= match[3] is not None
-        return self._records[match.groups()]
+        fields = branch_fields(token)
+        if fields is None:
+            raise DamagedLine(_why_not_a_branch(token[:LONGEST_BRANCH]))
+        self._had_flags |= fields[2] is not None
+        return self._records[fields]
+
+
+def branch_fields(token: str) -> tuple[str, ...] | None:
+    """The source, the target and the prediction, if the token is a branch."""
+    match = _BRANCH.fullmatch(token) if len(token) < LONGEST_BRANCH else None
+    return match.groups() if match else None
+
+
+def branch_of(fields: tuple[str, ...]) -> BranchRecord:
+    return BranchRecord(int(fields[0], 16), int(fields[1], 16), fields[2] == "M")
 
 
 def _looks_cut(first: str, last: str, finished: bool) -> bool:
