@@ -1,6 +1,6 @@
 """The profiled binary as llvm-profgen sees it. Each part is read when it is first asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -65,6 +65,19 @@ class Image:
         if frames is None:
             frames = self._frames[address] = self.debug.frames_at(address)
         return frames
+
+    def frames_between(self, first: int, last: int) -> Iterator[tuple[tuple[Frame, ...], int]]:
+        """Each run of instructions that have one inline stack: that stack, and its bytes."""
+        run: tuple[Frame, ...] = ()
+        size = 0
+        for instruction in self.code.between(first, last):
+            frames = self.frames_at(instruction.address)
+            if size and frames is not run:
+                yield run, size
+                size = 0
+            run, size = frames, size + instruction.size
+        if size:
+            yield run, size
 
     def source_at(self, address: int) -> tuple[str, int] | None:
         """The file and line of the innermost frame."""

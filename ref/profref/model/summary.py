@@ -73,7 +73,9 @@ def summarize_profile(profile: Profile) -> Summary:
         return summarize(profile.functions.values())
     merged: dict[str, FunctionProfile] = {}
     for function in profile.functions.values():
-        merged.setdefault(function.name, FunctionProfile(function.name)).merge(function)
+        if function.name not in merged:
+            merged[function.name] = FunctionProfile(function.name)
+        merged[function.name].merge(function)
     return summarize(merged.values())
 
 

@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, starmap
+from operator import mul
 from typing import cast
 
 from profref.image.binary import Image
@@ -27,18 +28,20 @@ def flat_profile(counters: Counters, image: Image, options: Options) -> Profile:
     profile = Profile()
     zeros = functions.ranges_to_zero_fill(counters, image, options)
     # Many instructions share a line: find the line's count first, and the profile once.
-    counts: defaultdict[Context, int] = defaultdict(int)
-    bytes_run: defaultdict[Context, int] = defaultdict(int)
+    runs: defaultdict[Context, list[tuple[int, int]]] = defaultdict(list)
     for span, count in flatten(counters.ranges, zeros):
-        for instruction in image.code.between(*span):
-            if frames := image.frames_at(instruction.address):
-                counts[frames] = max(counts[frames], count)
-                bytes_run[frames] += count * instruction.size
-    for frames, count in counts.items():
-        enclosing = _enclosing_profiles(profile, frames, image)
-        for function in enclosing:
-            function.total += bytes_run[frames]
-        count_line(enclosing[-1], _source_line(frames[-1], image), count)
+        for frames, size in image.frames_between(*span):
+            runs[frames].append((count, size))
+    runs.pop((), None)
+    enclosing = cache(
+        lambda callers, name: _enclosing_profiles(profile, (*callers, Frame(name)), image)
+    )
+    for frames, counted in runs.items():
+        chain = enclosing(frames[:-1], frames[-1].function)
+        bytes_run = sum(starmap(mul, counted))
+        for function in chain:
+            function.total += bytes_run
+        count_line(chain[-1], _source_line(frames[-1], image), max(counted)[0])
 
     for (source, target), count in counters.branches.items():
         if callee := functions.callee_at(target, image):

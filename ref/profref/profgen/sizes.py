@@ -25,8 +25,8 @@ class Sizes:
         for function in functions:
             by_frames: Counter[Context] = Counter()
             for start, end in function.ranges:
-                for instruction in image.code.between(start, end - 1):
-                    by_frames[image.frames_at(instruction.address)] += instruction.size
+                for frames, size in image.frames_between(start, end - 1):
+                    by_frames[frames] += size
             for frames, size in by_frames.items():
                 self._add(tuple(map(_with_probe_site, frames)) if image.probes else frames, size)
             if image.probes and (trees := image.probes.trees(function)):

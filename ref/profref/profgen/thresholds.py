@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from profref.model.profile import FunctionProfile, Profile
-from profref.model.summary import summarize
+from profref.model.profile import Profile
+from profref.model.summary import summarize_profile
 from profref.profgen.options import Options
 
 _TOP_TENTH = 100_000
@@ -21,12 +21,7 @@ class Thresholds:
 
 def thresholds_of(profile: Profile, options: Options) -> Thresholds:
     """Contexts are merged first, or splitting a function's counts would make it look colder."""
-    merged: dict[str, FunctionProfile] = {}
-    for function in profile.functions.values():
-        if function.name not in merged:
-            merged[function.name] = FunctionProfile(function.name)
-        merged[function.name].merge(function)
-    summary = summarize(merged.values())
+    summary = summarize_profile(profile)
     hot, cold = options.hot_count, options.cold_count
     return Thresholds(
         hottest=summary.min_count(_TOP_TENTH),

@@ -10,6 +10,8 @@ from profref.image.dwarf.ranges import Range
 from profref.image.dwarf.unit import Entry, Unit, number
 from profref.model.profile import Frame, Location
 
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
+
 
 @dataclass(slots=True)
 class Scope:
@@ -25,8 +27,10 @@ class Scope:
         """The inline stack of a place in this scope. Line offsets wrap at 16 bits."""
         stack = self._stacks.get((line, discriminator))
         if stack is None:
-            location = Location((line - self.first_line) & 0xFFFF, discriminator)
-            stack = (*self.callers, Frame(self.name, location)) if self.name else self.callers
+            location = _new(Location, ((line - self.first_line) & 0xFFFF, discriminator))
+            stack = (
+                (*self.callers, _new(Frame, (self.name, location))) if self.name else self.callers
+            )
             self._stacks[line, discriminator] = stack
         return stack
 
