@@ -10,6 +10,7 @@ from typing import ClassVar, Self
 
 from profaudit.check.case import Case
 from profaudit.check.doubt import Examination, examine
+from profaudit.check.miscounts import followed_miscounts
 from profaudit.check.output import Output, Value
 from profaudit.check.result import Failure, Samples, Stage, Unverified, Witness
 from profaudit.compare.comparison import Comparison
@@ -119,7 +120,8 @@ class Reference(ABC):
     def notes(self) -> tuple[Notice, ...]:
         """The reference's warnings. How many samples to take is not a check's business."""
         warnings = dict.fromkeys(self.diagnostics.warnings)
-        return tuple(notice for notice in warnings if "density" not in notice.code)
+        kept = (notice for notice in warnings if "density" not in notice.code)
+        return (*kept, *followed_miscounts(self.diagnostics.account))
 
     def samples(self) -> Samples:
         account = self.diagnostics.account

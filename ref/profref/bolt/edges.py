@@ -28,6 +28,8 @@ class Edges:
     """Runs that the function's code does not allow, or whose function has no graph."""
     out_of_range: int = 0
     """Runs with an end in unknown code."""
+    lost_after_self_calls: int = 0
+    """Fall-throughs that ran, and that perf2bolt leaves out: see `_from_inside`."""
     fallen_to_start: Counter[Place] = field(default_factory=Counter)
     """By source. A block that BOLT added can have the original offset 0."""
 
@@ -102,6 +104,11 @@ def _add_run(
     if steps is None:
         edges.mismatched += count
         return
+    if is_return and _from_inside(function, run):
+        as_if_outside = _fall_throughs(
+            function, run._replace(source=Arrival.BY_RETURN), end, after_call, analysis
+        )
+        edges.lost_after_self_calls += count * (len(as_if_outside or ()) > len(steps))
     owner, taken = _original(function, analysis), Taken(count)
     for source, target in steps:
         edges.add(Place(owner, source), Place(owner, target), taken)
@@ -144,13 +151,18 @@ def _continues_call(
     so there the branch must be known to be a return.
     """
     block = graph.blocks[number]
-    if number == 0 or run.start != block.start or run.source is Arrival.FROM_INSIDE:
-        return False
-    if isinstance(run.source, int) and run.source in function:
+    if number == 0 or run.start != block.start or _from_inside(function, run):
         return False
     previous = graph.blocks[number - 1]
     may_return = after_call or not (block.is_entry or block.is_landing_pad)
     return may_return and previous.ends_in_call and block.start in previous.successors
+
+
+def _from_inside(function: Function, run: Run) -> bool:
+    """To perf2bolt, such a branch ends no call, even if it is the return from a recursive one."""
+    return (
+        run.source in function if isinstance(run.source, int) else run.source is Arrival.FROM_INSIDE
+    )
 
 
 def sampled_addresses(aggregate: Aggregate) -> Iterator[int]:

@@ -228,6 +228,8 @@ def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge,
 def _tally_runs(edges: Edges, diagnostics: Diagnostics) -> None:
     tallies = Counter(runs=edges.runs)
     tallies.update({"mismatched-runs": edges.mismatched, "out-of-range-runs": edges.out_of_range})
+    tallies["lost-after-self-calls"] = edges.lost_after_self_calls
+    tallies["invented-self-calls"] = edges.fallen_to_start.total()
     diagnostics.account.tallies.update(+tallies)
     if 10 * edges.mismatched > edges.runs:
         diagnostics.warn_share(

@@ -6,6 +6,7 @@ from itertools import pairwise, starmap
 from operator import mul
 from typing import cast
 
+from profref.diagnostics import Diagnostics
 from profref.image.binary import Image
 from profref.model.counters import CounterProfile, Counters, Range
 from profref.model.profile import (
@@ -57,7 +58,9 @@ def flat_profile(counters: Counters, image: Image, options: Options) -> Profile:
     return profile
 
 
-def context_profile(counters: CounterProfile, image: Image, options: Options) -> Profile:
+def context_profile(
+    counters: CounterProfile, image: Image, options: Options, diagnostics: Diagnostics
+) -> Profile:
     """One profile for each calling context. Lines that were not sampled are left out."""
     profile = Profile(context_sensitive=True)
 
@@ -82,7 +85,7 @@ def context_profile(counters: CounterProfile, image: Image, options: Options) ->
             if callee := functions.callee_at(target, image):
                 _count_call(profile, context, source, callee, count, image)
 
-    credit_callers_of_headless(profile)
+    credit_callers_of_headless(profile, diagnostics)
     for function in profile.functions.values():
         if options.update_total_samples:
             functions.recompute_totals(function)
@@ -96,7 +99,7 @@ def count_line(function: FunctionProfile, line: SourceLine, count: int) -> None:
     body[line.location] = max(body.get(line.location, 0), count * line.duplication_factor)
 
 
-def credit_callers_of_headless(profile: Profile) -> None:
+def credit_callers_of_headless(profile: Profile, diagnostics: Diagnostics) -> None:
     """No branch enters an inlined function, so its first line's count stands for the call.
 
     The same goes for a call that no sample caught. Deep contexts go first, because a caller
@@ -116,6 +119,8 @@ def credit_callers_of_headless(profile: Profile) -> None:
                 by_depth[depth - 1].append(caller_context)
             caller = profile.at(caller_context)
             count = functions.entry_count(callee) if callee.body else 1
+            if count and callee.name in caller.calls.get(site, ()):  # Its head went elsewhere.
+                diagnostics.account.tallies["calls-credited-twice"] += count
             caller.add_call(site, callee.name, count)
             caller.add_body(site, count)
             caller.total += count

@@ -99,7 +99,7 @@ def symbolize(
         else:
             profile = probes.flat_profile(flat, image, table, options)
     elif counters.context_sensitive:
-        profile = lines.context_profile(counters, image, options)
+        profile = lines.context_profile(counters, image, options, diagnostics)
     else:
         profile = lines.flat_profile(flat, image, options)
     profile.flow_sensitive = image.flow_sensitive
