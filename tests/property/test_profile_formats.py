@@ -7,6 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from profaudit.compare.sample_profile import profile_size, profile_table
+from profaudit.compare.table import weight
 from profref.diagnostics import Diagnostics, InputError, UnsupportedError
 from profref.formats.counters_text import parse_counters, write_counters
 from profref.formats.profile import ProfileFormat, as_kept
@@ -85,3 +87,9 @@ def test_counters_round_trip(profile, base):
     write_counters(profile, out, base)
     lines = out.getvalue().decode(errors="surrogateescape").splitlines()
     assert parse_counters(lines, Path("counters"), base) == profile
+
+
+@given(profiles())
+def test_a_profiles_size_is_that_of_its_table(profile):
+    table = profile_table(profile)
+    assert profile_size(profile) == (len(table), weight(table))

@@ -1,18 +1,20 @@
 """The reference for llvm-profgen: counters, the raw profile, and the final one."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
 from profaudit.check.case import Case
+from profaudit.check.doubt import Examination
 from profaudit.check.hash_order import Choice, best_choice
 from profaudit.check.output import SAMPLE_PROFILES, Output, Value, read_output
 from profaudit.check.reference import Outcome, Reference, require_same_file
 from profaudit.check.result import Stage, Unverified, Witness
-from profaudit.compare.comparison import Comparison
-from profaudit.compare.sample_profile import unhasher
+from profaudit.compare.comparison import Comparison, equality
+from profaudit.compare.sample_profile import profile_size, unhasher
 from profaudit.compare.table import Entry, Table
 from profaudit.report.wording import counted
 from profaudit.tools import Tool, ToolKind
@@ -170,10 +172,23 @@ class ProfgenReference(Reference):
             return Output(value, kind)  # No file of that format can be right.
         return Output(as_kept(value, kind, md5=md5), kind)
 
+    def _examine(self, stage: Stage, output: Output) -> Examination:
+        """Equal profiles need no tables, which take far more time and memory than they do."""
+        found = output.value
+        if isinstance(found, Profile) and not self._with_faults(output).notices:
+            with suppress(RecursionError):
+                if self.output(stage, output).value == found:
+                    return Examination(equality(*profile_size(found)))
+        return super()._examine(stage, output)
+
+    def _with_faults(self, output: Output) -> Output:
+        if output.short_summary and not self.options.generate_merged_base_profiles:
+            return replace(output, notices=(Notice("wrong-summary", ""),))
+        return output
+
     def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:
         expected, value = self.output(stage, output), self.compute(stage)
-        if output.short_summary and not self.options.generate_merged_base_profiles:
-            output = replace(output, notices=(Notice("wrong-summary", ""),))
+        output = self._with_faults(output)
         hashed = expected.has_hashed_names or output.has_hashed_names
         rename = unhasher(value) if hashed and isinstance(value, Profile) else str
         return expected.table(rename, self.function_at), output.table(rename, self.function_at)

@@ -98,9 +98,11 @@ class Reference(ABC):
         """The right output against `output`. A check asks often, so the answer is kept."""
         known = self._examined.get(stage)
         if known is None or known[0] is not output:
-            known = output, examine(*self.tables(stage, output), self.doubt)
-            self._examined[stage] = known
+            known = self._examined[stage] = output, self._examine(stage, output)
         return known[1]
+
+    def _examine(self, stage: Stage, output: Output) -> Examination:
+        return examine(*self.tables(stage, output), self.doubt)
 
     def compare(self, stage: Stage, output: Output) -> Comparison:
         return self.examine(stage, output).comparison

@@ -52,10 +52,14 @@ class Comparison:
         return not self.differing and not self.vacuous
 
 
+def equality(entries: int, total: int) -> Comparison:
+    """Of two equal tables."""
+    return Comparison(entries, 0, total, total, 1.0 if total else 0.0)
+
+
 def compare(expected: Table, actual: Table) -> Comparison:
     if expected == actual:
-        total = weight(expected)
-        return Comparison(len(expected), 0, total, total, 1.0 if total else 0.0)
+        return equality(len(expected), weight(expected))
     entries = expected.keys() | actual.keys()
     by_function: defaultdict[str, list[Difference]] = defaultdict(list)
     for entry in entries:

@@ -1,21 +1,29 @@
 """clang's sample profiles as tables."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, lru_cache
 
 from profaudit.compare.table import Entry, Kind, Table
-from profref.model.profile import Frame, FunctionProfile, Profile, context_text, guid
+from profref.model.profile import Frame, FunctionProfile, Location, Profile, guid
 
 Rename = Callable[[str], str]
 
 _PROPERTIES = ("context_sensitive", "probe_based", "preinlined", "flow_sensitive", "hashed_names")
 
+# Most entries are body counts, and a large profile has millions.
+_new, _BODY, _text = tuple.__new__, Kind.BODY, lru_cache(1 << 16)(Location.__str__)
+
 
 def profile_table(profile: Profile, rename: Rename = str) -> Table:
     table: Table = {}
+    caller_text = cache(lambda frame: str(Frame(rename(frame.function), frame.location)))
     for key, function in profile.functions.items():
-        frames = tuple(Frame(rename(frame.function), frame.location) for frame in key)
-        context = context_text(frames) if profile.context_sensitive else ""
-        for entry, count in _entries(function, frames[-1].function, context, rename):
+        name = rename(key[-1].function)
+        context = (
+            " @ ".join([*map(caller_text, key[:-1]), name]) if profile.context_sensitive else ""
+        )
+        for entry, count in _entries(function, name, context, rename):
             table[entry] = table.get(entry, 0) + count
     for name in _PROPERTIES:
         if getattr(profile, name):
@@ -23,6 +31,18 @@ def profile_table(profile: Profile, rename: Rename = str) -> Table:
     for symbol in profile.symbols or ():
         table[Entry(Kind.SYMBOL, place=symbol)] = 1
     return table
+
+
+def profile_size(profile: Profile) -> tuple[int, int]:
+    """The length and the weight of its table, without making it."""
+    entries = len(profile_table(replace(profile, functions={}))) + len(profile.functions)
+    weight = 0
+    for record in profile.functions.values():
+        for function in record.walk():
+            entries += 1 + bool(function.checksum) + bool(function.attributes) + len(function.body)
+            entries += sum(map(len, function.calls.values()))
+            weight += sum(function.body.values())
+    return entries, weight
 
 
 def property_entry(name: str) -> Entry:
@@ -42,7 +62,7 @@ def _entries(
         if function.attributes:
             yield Entry(Kind.ATTRIBUTES, name, "", "", context, inlined), int(function.attributes)
         for location, count in function.body.items():
-            yield Entry(Kind.BODY, name, str(location), "", context, inlined), count
+            yield _new(Entry, (_BODY, name, _text(location), "", context, inlined)), count
         for location, targets in function.calls.items():
             for callee, count in targets.items():
                 yield Entry(Kind.CALL, name, str(location), rename(callee), context, inlined), count

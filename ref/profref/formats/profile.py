@@ -27,7 +27,7 @@ from profref.formats.detect import FileKind
 from profref.formats.profile_syntax import looks_hashed, text_of
 from profref.formats.source import open_source
 from profref.formats.text_profile import parse_text_profile
-from profref.model.profile import Attribute, Frame, FunctionProfile, Profile, guid
+from profref.model.profile import Attribute, Context, Frame, FunctionProfile, Profile, guid
 
 __all__ = [
     "ProfileFormat",
@@ -116,10 +116,12 @@ def _copy(profile: Profile, *, hash_names: bool) -> Profile:
     def rename(name: str) -> str:
         return str(guid(name)) if hash_names else name
 
+    def renamed(context: Context) -> Context:
+        return tuple(Frame(rename(name), at) for name, at in context) if hash_names else context
+
     copy = replace(profile, functions={}, hashed_names=profile.hashed_names or hash_names)
     pending: list[tuple[FunctionProfile, FunctionProfile]] = [
-        (copy.at(tuple(Frame(rename(name), place) for name, place in context)), top)
-        for context, top in profile.functions.items()
+        (copy.at(renamed(context)), top) for context, top in profile.functions.items()
     ]
     while pending:
         into, source = pending.pop()

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.detect import FileKind, kind_of, wrong_kind
@@ -52,15 +52,16 @@ def add_counts(old: int, more: int) -> int:
 def parse_context(text: str) -> Context:
     """`main:2 @ work:1.3 @ leaf`. A location on the last frame means nothing, and is dropped."""
     *callers, leaf = text.split(" @ ")
-    frames = []
-    for caller in callers:
-        match = _FRAME.fullmatch(caller)
-        if match is None:
-            raise MalformedError(f"expected a caller as NAME:LINE, found {quote(caller)}")
-        location = Location(int(match[2]) % 2**32, parse_number(match[3] or "0", 32))
-        frames.append(Frame(match[1], location))
     located = _FRAME.fullmatch(leaf)
-    return (*frames, Frame(located[1] if located else leaf, NOWHERE))
+    return (*map(_caller, callers), Frame(located[1] if located else leaf, NOWHERE))
+
+
+@lru_cache(1 << 16)
+def _caller(text: str) -> Frame:
+    match = _FRAME.fullmatch(text)
+    if match is None:
+        raise MalformedError(f"expected a caller as NAME:LINE, found {quote(text)}")
+    return Frame(match[1], Location(int(match[2]) % 2**32, parse_number(match[3] or "0", 32)))
 
 
 def encode(text: str) -> bytes:

@@ -12,6 +12,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -143,29 +144,26 @@ class _Parser:
         self._closed_depth = 0
 
     def _record(self, text: str) -> None:
-        record = _RECORD.fullmatch(text)
-        if record is None:
-            raise MalformedError(f"expected LINE[.DISCRIMINATOR]: COUNT, found {quote(text)}")
-        location = Location(parse_number(record[1], 32), parse_number(record[2] or "0", 32))
+        location, count, rest = _split_record(text)
         function = self._open[-1]
-        if body := _BODY.fullmatch(record[3]):
-            old = function.body.get(location, 0)
-            function.body[location] = add_counts(old, parse_number(body[1]))
-            if body[2]:
-                _add_targets(function, location, body[2])
-        elif record[3].startswith("vtables "):
+        if count is not None:
+            body = function.body
+            body[location] = add_counts(body[location], count) if location in body else count
+            if rest:
+                _add_targets(function, location, rest)
+        elif rest.startswith("vtables "):
             raise UnsupportedError(
                 "profiles with vtable counts are not supported",
                 remedy="make the profile without data access events",
             )
-        elif inlinee := _INLINEE.fullmatch(record[3]):
+        elif inlinee := _INLINEE.fullmatch(rest):
             if len(self._open) > MAX_NESTING:
                 raise MalformedError(f"inlinees nest more than {MAX_NESTING} deep")
             callee = function.inlinee(location, inlinee[1])
             callee.total = add_counts(callee.total, parse_number(inlinee[2]))
             self._open.append(callee)
         else:
-            raise MalformedError(f"expected COUNT or INLINEE:TOTAL, found {quote(record[3])}")
+            raise MalformedError(f"expected COUNT or INLINEE:TOTAL, found {quote(rest)}")
 
     def _metadata(self, text: str) -> None:
         if text == "!Flat":  # Says that it has no inlinees, so ThinLTO's link step may skip it.
@@ -182,6 +180,18 @@ class _Parser:
         else:
             function.attributes = Attribute(parse_number(match[2], 32))
             self.profile.preinlined |= Attribute.SHOULD_BE_INLINED in function.attributes
+
+
+@lru_cache(1 << 16)  # A function has the same few lines in each of its contexts.
+def _split_record(text: str) -> tuple[Location, int | None, str]:
+    """The location, the count if one follows, and the rest."""
+    record = _RECORD.fullmatch(text)
+    if record is None:
+        raise MalformedError(f"expected LINE[.DISCRIMINATOR]: COUNT, found {quote(text)}")
+    location = Location(parse_number(record[1], 32), parse_number(record[2] or "0", 32))
+    if body := _BODY.fullmatch(record[3]):
+        return location, parse_number(body[1]), body[2] or ""
+    return location, None, record[3]
 
 
 def _add_targets(function: FunctionProfile, location: Location, text: str) -> None:
