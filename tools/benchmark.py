@@ -6,6 +6,7 @@ The two run in turn, as fresh processes, and must write the same profile.
 import argparse
 import io
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 from real_programs import (
@@ -33,6 +35,10 @@ from profaudit.tools import identify
 from profref.formats.output import atomic_output
 
 MEGABYTE = 1_000_000
+COLUMNS = (
+    *("Workload", "Trace", "Wall time (profref, LLVM)", "Peak memory"),
+    *("`check --profile`", "Only reading it"),
+)
 SMALL = Path(__file__).parents[1] / "tests/inputs/basic/line"
 PADDED, PADDING_COPIES = "duktape-padded", 80
 ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20, PADDED: 2}
@@ -46,6 +52,7 @@ class Workload:
     megabytes: int
     stacks: bool = False
     bolt: bool = False
+    cycles: bool = False
 
     def trace(self, work: Path) -> Path:
         return work / f"{self.name}.{'data' if self.bolt else 'perfscript'}"
@@ -56,6 +63,8 @@ WORKLOADS = (
     Workload("flat", "duktape-clang-line", 90),
     Workload("flat-large", "duktape-clang-line", 900),
     Workload("perf2bolt", "duktape-clang-line", 56, bolt=True),
+    Workload("flat-cycles", "duktape-clang-line", 90, cycles=True),
+    Workload("line-contexts", "duktape-clang-line", 25, stacks=True),
     Workload("large-binary", PADDED, 10),
 )
 
@@ -107,9 +116,22 @@ def write_trace(execution: truth.Execution, workload: Workload, work: Path) -> N
     text = work / f"{workload.name}.perfscript"
     with atomic_output(text) as out:
         truth.write_perfscript(execution, truth.Sampling(period, stacks=stacks), out)
+    if workload.cycles:
+        text.write_bytes(with_cycles(text.read_bytes()))
     if workload.bolt:
         convert = ["convert", "--trace", text, "--to", "perfdata", "-o", workload.trace(work)]
         subprocess.run([PROFAUDIT, *map(str, convert)], check=True, timeout=TIMEOUT)
+
+
+def with_cycles(trace: bytes) -> bytes:
+    """Made-up mispredictions and cycle counts, with a long tail, in place of the emulator's."""
+    random = Random(1)
+
+    def flags(_: re.Match[bytes]) -> bytes:
+        outcome = b"M" if random.random() < 0.03 else b"P"
+        return b"/%s/-/-/%d/" % (outcome, min(random.paretovariate(1.3), 0xFFFF))
+
+    return re.sub(rb"/P/-/-/0", flags, trace)
 
 
 def measure(command: list[str]) -> Cost:
@@ -158,12 +180,15 @@ def compare(workload: Workload, work: Path, runs: int) -> str:
     tools = Path(sysconfig.get_path("scripts"), ours), theirs
     commands = [[str(t), *arguments, "-o", str(o)] for t, o in zip(tools, outputs, strict=True)]
 
-    time_to_read(trace)  # Both find it in the page cache.
+    gate = [PROFAUDIT, "check", "--binary", binary, "--trace", trace, "--profile", outputs[1]]
+    commands.append(list(map(str, gate)))
+
+    time_to_read(trace)  # All find it in the page cache.
     costs = [[measure(command) for command in commands] for _ in range(runs)]
     same = subprocess.run([PROFAUDIT, "diff", *outputs], capture_output=True, timeout=TIMEOUT)
     if same.returncode:
         raise StepError(f"the profiles differ: see profaudit diff {outputs[0]} {outputs[1]}")
-    we, llvm = (
+    we, llvm, check = (
         Cost(statistics.median(c.seconds for c in side), max(c.megabytes for c in side))
         for side in zip(*costs, strict=True)
     )
@@ -171,7 +196,7 @@ def compare(workload: Workload, work: Path, runs: int) -> str:
         f"| {workload.name} | {trace.stat().st_size / MEGABYTE:.0f} MB "
         f"| {we.seconds / llvm.seconds:.2f}x ({we.seconds:.1f} s, {llvm.seconds:.1f} s) "
         f"| {we.megabytes / llvm.megabytes:.2f}x ({we.megabytes:.0f} MB, {llvm.megabytes:.0f} MB) "
-        f"| {time_to_read(trace):.2f} s |"
+        f"| {check.seconds / llvm.seconds:.2f}x | {time_to_read(trace):.2f} s |"
     )
 
 
@@ -198,8 +223,7 @@ def main() -> int:
     workloads = [w for w in WORKLOADS if not args.only or w.name in args.only]
     try:
         record(workloads, work)
-        print("| Workload | Trace | Wall time (profref, LLVM) | Peak memory | Only reading it |")
-        print("|---|---|---|---|---|")
+        print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
         for workload in workloads if args.runs else ():
             print(compare(workload, work, args.runs), flush=True)
         if args.runs and (not args.only or "check" in args.only):
