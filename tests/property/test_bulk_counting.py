@@ -3,6 +3,7 @@
 from functools import cache
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -37,6 +38,11 @@ EDITS = [
     lambda line: f"{line}\n{MMAP.format(1000, 0x202000, 'calls')}",
     lambda line: f"{line}\n{MMAP.format(2, 0x301000, 'calls')}",
     lambda line: f"{line}\n{MMAP.format(2, 0x201000, 'other')}",
+    lambda line: f"{line}\n{MMAP.format(3, 0x301000, 'other')}",
+    lambda line: f"{line}\nPERF_RECORD_EXIT(2:2):(1:1)",
+    lambda line: line.replace("0x201", "0x301", 1),
+    lambda line: line.replace("0x201", "0x301", 2),
+    lambda line: line.replace(" 201", " 301"),
 ]
 
 
@@ -75,8 +81,33 @@ def test_the_fast_path_equals_the_plain_one(tmp_path_factory, edits, with_mmap, 
     assert outcome(path, options, 0) == outcome(path, options, 10**9)
 
 
-def test_a_plain_trace_takes_the_fast_path():
-    path = INPUTS / "profgen" / "calls.perfscript"
+def two_loads(second_from=0):
+    """Two processes that run by turns, the second a megabyte higher."""
+    _, mmap, samples = fixture()
+    lines = [samples[n % len(samples)] for n in range(60)]
+    lines[1::2] = [line.replace("0x201", "0x301").replace(" 201", " 301") for line in lines[1::2]]
+    lines.insert(second_from, mmap.replace("0x201000", "0x301000").replace("1000/1000", "2/2"))
+    return [mmap, *lines]
+
+
+@given(st.dictionaries(st.integers(2, 59), st.sampled_from(EDITS), max_size=2), st.integers(0, 40))
+def test_so_it_does_with_two_loads(tmp_path_factory, edits, second_from):
+    lines = [edits.get(n, str)(line) for n, line in enumerate(two_loads(second_from))]
+    path = tmp_path_factory.getbasetemp() / "loads.perfscript"
+    path.write_text("\n".join(lines) + "\n")
+    assert outcome(path, Options(), 0) == outcome(path, Options(), 10**9)
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_and_after_each_edit(tmp_path, edit):
+    lines = two_loads()
+    lines[30] = edit(lines[30])
+    (path := tmp_path / "trace").write_text("\n".join(lines) + "\n")
+    assert outcome(path, Options(), 0) == outcome(path, Options(), 10**9)
+
+
+def test_a_plain_trace_takes_the_fast_path(tmp_path):
+    (path := tmp_path / "trace").write_text("\n".join(two_loads()) + "\n")
     with patch.object(pipeline.SampleCounter, "add", autospec=True) as add:
         add.side_effect = lambda counter, *_: setattr(counter, "with_stacks", False)
         _, diagnostics = outcome(path, Options(), 0)

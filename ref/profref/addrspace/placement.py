@@ -152,6 +152,29 @@ class Placer:
         contested = any(e.bias is None and any(map(e.overlaps, ours)) for e in extents)
         return None if contested else ours[0].bias
 
+    def known_code(self) -> set[Extent] | None:
+        """What `sure_bias_at` goes by. None while more than addresses can place a sample."""
+        if self.bias is not None or (self.mapped and self.kernel):
+            return {Extent(0, 2**64, self.common_bias())}
+        if self.pid is not None or not (self.mapped or self._warned):
+            return None
+        return self.processes.all_extents().union(() if self.mapped else self._preferred)
+
+    def sure_bias_at(self, address: int) -> int | Drop:
+        """For a sample with no pid. If all its addresses in the binary give one bias, that is its
+        own. An address that has ever held two things is ambiguous, whichever process has ended."""
+        if self.bias is not None or (self.mapped and self.kernel):
+            return self.common_bias() or 0
+        biases = self.processes.biases_ever_at(address)
+        if not self.mapped:
+            biases.update(0 for _ in self._preferred_in(Sample(ip=address)))
+        match list(biases):
+            case [] | [None]:
+                return Drop.OUTSIDE_BINARY
+            case [int(bias)]:
+                return bias
+        return Drop.AMBIGUOUS_PROCESS
+
     def finish(self) -> Iterator[PlacedSample]:
         """At the end of the trace: what was held back, or why nothing can be."""
         if lost := self.diagnostics.account.tallies["lost-records"]:

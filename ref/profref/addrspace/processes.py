@@ -72,12 +72,16 @@ class Processes:
         """
         return self._biases[address]
 
+    def biases_ever_at(self, address: int) -> set[int | None]:
+        """Likewise, of live and ended processes alike."""
+        return self._biases_of(address, ended=False) | self._biases_of(address, ended=True)
+
     def _find_biases(self, address: int) -> set[int | None]:
-        for ended in (False, True):
-            extents = self._index.get((ended, address >> _REGION_BITS), ())
-            if biases := {bias for start, end, bias in extents if start <= address < end}:
-                return biases
-        return set()
+        return self._biases_of(address, ended=False) or self._biases_of(address, ended=True)
+
+    def _biases_of(self, address: int, *, ended: bool) -> set[int | None]:
+        extents = self._index.get((ended, address >> _REGION_BITS), ())
+        return {bias for start, end, bias in extents if start <= address < end}
 
     def all_extents(self) -> set[Extent]:
         return set().union(*self._index.values())

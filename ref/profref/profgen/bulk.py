@@ -1,8 +1,8 @@
 """The fast path for long flat traces: counting plain lines by the block, on every core.
 
 It holds no rule of its own. It takes a block only if every line is a padded ip and then whole
-branch records, and if one bias fits every sample. Any other block goes down the plain path,
-which a property test holds this one equal to.
+branch records, and if no line's addresses leave a doubt about its bias. Any other block goes down
+the plain path, which a property test holds this one equal to.
 """
 
 import os
@@ -16,12 +16,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from profref import limits
 from profref.addrspace import Placer
 from profref.diagnostics import Drop
-from profref.formats.memo import BulkMemo, Memo
 from profref.formats.perfscript import Skipped
-from profref.formats.perfscript.syntax import LONGEST_BRANCH, branch_fields, branch_of
 from profref.model.counters import Branch
-from profref.model.trace import BranchRecord
 from profref.profgen.counting import SampleCounter
+from profref.profgen.words import LEFT_OUT, LOAD_SHIFT, NEW_SAMPLE, UNEXPECTED, Words
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,11 +33,7 @@ STRETCH_SIZE = 1 << 24
 """One core's turn."""
 
 _LINE_START = re.compile(rb"(?=[ 0-9a-f]{16}) +[0-9a-f]{1,16} +0x")
-_IP = re.compile(rb"[0-9a-f]{1,16}")
 _OTHER_SPACES = b"\t\r\v\f"
-
-# Each word of a line becomes a number: one of these, or above them, that of a branch.
-_UNEXPECTED, _LEFT_OUT, _NEW_SAMPLE = range(3)
 
 
 class _Stretch(NamedTuple):
@@ -56,27 +50,17 @@ class BulkCounter:
     def __init__(self, counter: SampleCounter, placer: Placer) -> None:
         self._counter = counter
         self._placer = placer
-        self._are_flags: Memo[bytes, bool] = Memo(
-            lambda flags: _record(b"0x0/0x0/" + flags) is not None
-        )
-        self._branches: dict[Branch, int] = {}
-        self._start_load(0)
-
-    def _start_load(self, bias: int) -> None:
-        self._bias = bias
-        self._numbers = BulkMemo(self._packed_number_of)
-        self._by_ends = Memo(self._number_of_ends)
+        self._words = Words(counter, placer)
 
     def take(self, descriptor: int, start: int) -> Skipped:
         """Count the file's lines from the byte `start` on, for as long as they are plain."""
         end = os.fstat(descriptor).st_size
         if self._counter.with_stacks is not False or end - start < SMALLEST_REST:
             return Skipped()
-        bias = self._placer.common_bias()
-        if bias is None:
+        code = self._placer.known_code()
+        if code is None:
             return Skipped()
-        if bias != self._bias:
-            self._start_load(bias)
+        self._words.follow(code)
         size = lines = 0
         for stretch in self._stretches(descriptor, start, end):
             self._add(stretch)
@@ -133,7 +117,7 @@ class BulkCounter:
             lines += len(whole_lines)
 
         distinct, counts = np.unique(np.concatenate(pairs), return_counts=True)
-        branches = [*[None] * (_NEW_SAMPLE + 1), *self._branches]
+        branches = self._words.branches()
         counted = [
             (branches[pair >> 32], older, count)
             for pair, count in zip(distinct.tolist(), counts.tolist(), strict=True)
@@ -147,39 +131,17 @@ class BulkCounter:
 
         if not lines or not all(map(_LINE_START.match, lines)):
             return None
-        packed = [b"".join(self._numbers.of(line.split())) for line in lines]
-        words = np.frombuffer(b"".join(packed), "<i8")
+        numbers = np.frombuffer(self._words.packed(lines), "<i8")
+        words, loads = numbers & (1 << LOAD_SHIFT) - 1, numbers >> LOAD_SHIFT
+        starts = np.flatnonzero(words == NEW_SAMPLE)
         # Every line starts with an ip, so an extra one is in the middle of a line.
-        if words.min() == _UNEXPECTED or np.count_nonzero(words == _NEW_SAMPLE) != len(lines):
+        if words.min() == UNEXPECTED or len(starts) != len(lines):
             return None
-        kept: NDArray[np.int64] = words[words != _LEFT_OUT]
-        return kept if len(words) <= limits.MAX_BRANCHES else None
-
-    def _packed_number_of(self, word: bytes) -> bytes:
-        return self._number_of(word).to_bytes(8, "little")
-
-    def _number_of(self, word: bytes) -> int:
-        """Hardware varies a record's flags and cycles, so they are parsed apart from its ends."""
-        match word.split(b"/", 2):
-            case [_] if _IP.fullmatch(word):
-                return _NEW_SAMPLE
-            case [source, target, flags] if len(word) < LONGEST_BRANCH and self._are_flags[flags]:
-                return self._by_ends[source + b"/" + target]
-        return _UNEXPECTED
-
-    def _number_of_ends(self, ends: bytes) -> int:
-        record = _record(ends)
-        if record is None:
-            return _UNEXPECTED
-        branch = self._counter.rebaser(self._bias).branch_of(record)
-        if branch is None:
-            return _LEFT_OUT
-        return self._branches.setdefault(branch, _NEW_SAMPLE + 1 + len(self._branches))
-
-
-def _record(word: bytes) -> BranchRecord | None:
-    fields = branch_fields(word.decode("latin-1"))
-    return branch_of(fields) if fields else None
+        highest = np.maximum.reduceat(loads, starts).repeat(np.diff(starts, append=len(words)))
+        if np.any((loads != 0) & (loads != highest)) or len(words) > limits.MAX_BRANCHES:
+            return None
+        kept: NDArray[np.int64] = words[words != LEFT_OUT]
+        return kept
 
 
 def _next_line(descriptor: int, position: int, end: int) -> int:
