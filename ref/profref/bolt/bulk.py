@@ -41,12 +41,12 @@ class BulkCounter:
         counter, account = self._counter, self._account
         places = Memo(self._placer.locate_process)
         for sample in samples:
-            bias = places[sample.pid]
+            bias, records = places[sample.pid], sample.records()
             # The first sample of a load, and one that may show Skylake, can cause a warning.
             if bias in counter.biases and not (
-                counter.awaits_skylake and len(sample.records) >= SKYLAKE_DEPTH * abi.BRANCH.size
+                counter.awaits_skylake and len(records) >= SKYLAKE_DEPTH * abi.BRANCH.size
             ):
-                self._waiting[bias, counter.skipped].append(sample.records)
+                self._waiting[bias, counter.skipped].append(records)
                 self._room -= 1
                 if not self._room:
                     self.flush()

@@ -8,11 +8,15 @@ from profref.model.trace import Sample
 
 class PackedSample(NamedTuple):
     pid: int | None
-    records: bytes
-    """As the file has them, newest first."""
     body: bytes
+    start: int
+    end: int
     place: int
     decode: Callable[[bytes, int], tuple[Sample, int, object]]
+
+    def records(self) -> bytes:
+        """As the file has them, newest first. Many samples may wait, so they hold no copy."""
+        return self.body[self.start : self.end]
 
     def unpacked(self) -> Sample:
         return self.decode(self.body, self.place)[0]

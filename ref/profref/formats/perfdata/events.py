@@ -149,7 +149,7 @@ class EventType:
         end = at + count * self._branch_size
         if not count or end + 8 * len(self._after_branches) != len(body):
             return None
-        return time or 0, _new(PackedSample, (pid, body[at:end], body, place, self.decode))
+        return time or 0, _new(PackedSample, (pid, body, at, end, place, self.decode))
 
     def _extra_size(self, field: Field, first_word: int) -> int:
         if field in self._register_masks:
