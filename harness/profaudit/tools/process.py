@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 
+from profref.cli.command import leave_by_exception
+
 KEPT_BYTES = 1 << 20
 """Of each stream's start, and of its end. A broken tool can print without end."""
 
@@ -195,10 +197,6 @@ def _interrupts_postponed() -> Iterator[None]:
 @contextmanager
 def _termination_unwinds() -> Iterator[None]:
     """Let SIGTERM and SIGHUP run our clean-up, unless the program handles them itself."""
-
-    def unwind(number: int, _frame: object) -> None:
-        raise SystemExit(128 + number)
-
     in_main_thread = threading.current_thread() is threading.main_thread()
     taken = [
         number
@@ -206,7 +204,7 @@ def _termination_unwinds() -> Iterator[None]:
         if in_main_thread and signal.getsignal(number) == signal.SIG_DFL
     ]
     for number in taken:
-        signal.signal(number, unwind)
+        signal.signal(number, leave_by_exception)
     try:
         yield
     finally:

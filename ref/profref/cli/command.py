@@ -28,7 +28,7 @@ def run_command(
             stream.reconfigure(errors="backslashreplace")
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:
-            signal.signal(number, _unwind)
+            signal.signal(number, leave_by_exception)
     try:
         status = body()
         sys.stdout.flush()
@@ -63,8 +63,8 @@ def print_version(name: str) -> None:
     print(f"{name} {version()} (profref), following LLVM version {NEWEST}")
 
 
-def _unwind(number: int, _frame: FrameType | None) -> None:
-    """Leave by an exception, so that temporary files and child processes are cleaned up."""
+def leave_by_exception(number: int, _frame: FrameType | None) -> None:
+    """A signal handler, so that temporary files and child processes are cleaned up."""
     raise SystemExit(128 + number)
 
 
