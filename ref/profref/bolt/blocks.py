@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
 
-from profref.bolt.edges import Edges, Place
+from profref.bolt.edges import Edges, Place, original
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.graph import Graph
@@ -129,7 +129,7 @@ def _direct_callee(caller: Function, target: int, analysis: Analysis) -> str:
     callee = analysis.function_at(target)
     if not callee or (callee is caller and target != caller.address):
         return ""
-    return analysis.program.profile_name(callee)
+    return analysis.program.profile_name(original(callee, analysis))
 
 
 def _original_blocks(function: Function, analysis: Analysis) -> Mapping[int, int] | None:

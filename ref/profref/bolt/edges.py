@@ -67,7 +67,7 @@ def locate(address: int, analysis: Analysis, *, is_source: bool = False) -> Plac
     offset = address - function.address
     if table := _bat_table(function, analysis):
         offset = table.source(offset) if is_source else table.target(offset)
-    return Place(_original(function, analysis), offset)
+    return Place(original(function, analysis), offset)
 
 
 def _bat_table(function: Function, analysis: Analysis) -> Table | None:
@@ -75,7 +75,7 @@ def _bat_table(function: Function, analysis: Analysis) -> Table | None:
     return bat.tables.get(function.address) if bat else None
 
 
-def _original(function: Function, analysis: Analysis) -> Function:
+def original(function: Function, analysis: Analysis) -> Function:
     """A fragment that BOLT split off reports as the function that it came from."""
     bat = analysis.program.bat
     parent = bat.parents.get(function.address) if bat else None
@@ -109,7 +109,7 @@ def _add_run(
             function, run._replace(source=Arrival.BY_RETURN), end, after_call, analysis
         )
         edges.lost_after_self_calls += count * (len(as_if_outside or ()) > len(steps))
-    owner, taken = _original(function, analysis), Taken(count)
+    owner, taken = original(function, analysis), Taken(count)
     for source, target in steps:
         edges.add(Place(owner, source), Place(owner, target), taken)
         if target == 0:

@@ -1,7 +1,7 @@
 """What BOLT learns by decoding a binary: which functions it can read, and what refers to what."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 
@@ -42,11 +42,20 @@ class Survey:
         function = self.program.functions.reaching(address)
         if not function or address in function or not self.is_readable(function):
             return function
-        if self.used_by_others(function, range(function.end, function.address + function.reach)):
+        if self._is_padding_used(function):
             return None
         return (
             function if self.program.has_relocations or self.has_sound_padding(function) else None
         )
+
+    def _is_padding_used(self, function: Function) -> bool:
+        """Unless the binary is BOLTed, only the functions that BOLT decodes can show this."""
+        padding = range(function.end, function.address + function.reach)
+        users = self.referrers.of(padding, besides=function)
+        return bool(self._used_by(filter(self._is_heeded, users), padding))
+
+    def _is_heeded(self, function: Function) -> bool:
+        return self.program.bat is not None or self.is_readable(function)
 
     def _is_selected(self, function: Function) -> bool:
         """On x86-64, BOLT decodes only sampled functions unless it is in strict mode."""
@@ -125,9 +134,12 @@ class Survey:
         return found
 
     def used_by_others(self, function: Function, addresses: range) -> set[int]:
-        """Those of the addresses that other functions branch to, or compute."""
+        return self._used_by(self.referrers.of(addresses, besides=function), addresses)
+
+    def _used_by(self, users: Iterable[Function], addresses: range) -> set[int]:
+        """Those of the addresses that the functions branch to, or compute."""
         found: set[int | None] = set()
-        for other in self.referrers.of(addresses, besides=function):
+        for other in users:
             if other.is_stub:
                 continue
             body = self.program.body(other)
