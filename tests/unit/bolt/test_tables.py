@@ -2,8 +2,6 @@
 specifications."""
 
 import struct
-from dataclasses import dataclass, field
-from pathlib import Path
 
 import pytest
 
@@ -12,9 +10,7 @@ from profref.bolt.program.ehframe import Frame, landing_pads, read_frames
 from profref.bolt.program.names import name_symbols
 from profref.bolt.program.relocations import Pointer, Relocations, read_relocations
 from profref.bolt.program.x86_64 import X86
-from profref.image.elf import SHF_ALLOC, SHF_EXECINSTR, SHT_RELA, Machine, Section
 from profref.image.symbols import (
-    STB_GLOBAL,
     STB_LOCAL,
     STT_FILE,
     STT_FUNC,
@@ -23,47 +19,18 @@ from profref.image.symbols import (
     STT_SECTION,
     Symbol,
 )
+from support.bolt_tables import (
+    DATA,
+    NULL,
+    SHT_DYNAMIC,
+    SHT_INIT_ARRAY,
+    SHT_RELR,
+    TEXT,
+    Binary,
+    entry,
+)
 
-TEXT, DATA = 0x1000, 0x8000
-SHT_PROGBITS, SHT_DYNAMIC, SHT_INIT_ARRAY, SHT_RELR = 1, 6, 14, 19
 R_64, R_PC32, R_JUMP_SLOT, R_RELATIVE, R_IRELATIVE = 1, 2, 7, 8, 37
-NULL = Symbol("", 0, 0, STT_NOTYPE, STB_LOCAL, 0)
-FUNCTION = Symbol("f", TEXT, 0x100, STT_FUNC, STB_GLOBAL, 1)
-
-
-@dataclass
-class Binary:
-    """As much of an ELF file as these readers ask for. Section 1 is code, and 2 is data."""
-
-    symbols: list = field(default_factory=lambda: [NULL, FUNCTION])
-    machine = Machine.X86_64
-    path = Path("binary")
-
-    def __post_init__(self):
-        self.sections, self._contents, self.dynamic_symbols = [], [], self.symbols
-        self.add("", b"", type=0, flags=0)
-        self.add(".text", bytes(0x100), flags=SHF_ALLOC | SHF_EXECINSTR, address=TEXT)
-        self.add(".data", bytes(0x1000), address=DATA)
-
-    def add(self, name, data, type=SHT_PROGBITS, flags=SHF_ALLOC, address=0x400, info=0):
-        number = len(self.sections)
-        self.sections.append(Section(number, name, type, flags, address, 0, len(data), 0, info))
-        self._contents.append(data)
-        return self
-
-    def add_rows(self, name, *rows, patches=0):
-        data = b"".join(struct.pack("<QIIq", *row) for row in rows)
-        return self.add(name, data, SHT_RELA, 0 if patches else SHF_ALLOC, info=patches)
-
-    def section(self, name):
-        return next((section for section in self.sections if section.name == name), None)
-
-    def contents(self, section):
-        return self._contents[section.number]
-
-
-def entry(body):
-    return struct.pack("<I", len(body)) + body
 
 
 @pytest.mark.parametrize(
