@@ -73,6 +73,9 @@ class Dialect:
         "perf2bolt",
         "on AArch64, an indirect jump after the link register is restored is a tail call",
     )
+    x86_ifunc_entries: bool = _policy(
+        True, "perf2bolt", "on x86-64, an ifunc's PLT entry is a function, named after its resolver"
+    )
     statistics_decode_bolted_code: bool = _policy(
         True,
         "perf2bolt",
@@ -99,6 +102,7 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "entry_points_in_any_binary": False,
         "skylake_only_on_x86": False,
         "aarch64_epilogues": False,
+        "x86_ifunc_entries": False,
         "statistics_decode_bolted_code": False,
     },
     16: {

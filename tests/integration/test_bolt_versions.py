@@ -16,6 +16,9 @@ SWEPT = {
     16: "blocks library.so bat15",
     15: "library.so bat15",
 }
+X86_PLTS = "library.so library-gnu.so library-ibt.so"
+# 15 cannot read the unwind tables of code that signs its return addresses.
+WITH_PLT = {15: X86_PLTS} | dict.fromkeys([16, 19, 22], f"{X86_PLTS} library-arm.so")
 RECORDED = {19: "walk walk-arm bat", 16: "walk walk-arm bat15", 15: "walk bat15"}
 
 
@@ -42,6 +45,16 @@ def test_sweep(version, binary, tmp_path):
     steps.append(f"B 7f00 {text.address:x} 1 0\n")
     (tmp_path / "sweep").write_text("".join(steps))
     compare(version, binary, tmp_path / "sweep", ["--pa"], tmp_path)
+
+
+@pytest.mark.parametrize(("version", "binary"), cases(WITH_PLT))
+def test_every_plt_entry(version, binary, tmp_path):
+    elf = Elf(FIXTURES / binary)
+    plts = [section for section in elf.sections if section.executable and "plt" in section.name]
+    caller = elf.section(".text").address
+    calls = (f"B {caller:x} {a:x} 1 0\n" for plt in plts for a in range(plt.address, plt.end, 8))
+    (tmp_path / "calls").write_text("".join(calls))
+    compare(version, binary, tmp_path / "calls", ["--pa"], tmp_path)
 
 
 @pytest.mark.parametrize(("version", "binary"), cases(RECORDED))

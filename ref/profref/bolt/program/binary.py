@@ -14,7 +14,7 @@ from profref.bolt.program.relocations import Relocations, read_relocations
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
 from profref.image.bat import read_bat
-from profref.image.elf import Elf
+from profref.image.elf import Elf, Machine
 from profref.image.symbols import STT_FUNC
 
 KERNEL_SPACE = 0xFFFF_0000_0000_0000
@@ -40,7 +40,7 @@ class Body:
 class Program:
     """Everything is worked out when first needed, so time follows the sampled code."""
 
-    def __init__(self, elf: Elf) -> None:
+    def __init__(self, elf: Elf, *, x86_ifunc_entries: bool = True) -> None:
         self.elf = elf
         self.layout = elf.layout
         self.bat = read_bat(elf)
@@ -49,6 +49,7 @@ class Program:
         self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
         self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
         self.section_at = cache(partial(section_at, elf))
+        self._ifunc_entries = x86_ifunc_entries or elf.machine is not Machine.X86_64
         self._bodies: dict[Function, Body] = {}
 
     @cached_property
@@ -61,7 +62,8 @@ class Program:
 
     @cached_property
     def functions(self) -> Functions:
-        return discover(self.elf, self.machine, self.symbols, self.relocations.slots)
+        slots = self.relocations.slots
+        return discover(self.elf, self.machine, self.symbols, slots, self._ifunc_entries)
 
     def profile_name(self, function: Function) -> str:
         """BOLT reorders functions, and with them the numbers of local names. So the profile of a

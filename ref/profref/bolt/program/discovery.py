@@ -24,12 +24,19 @@ def section_at(elf: ElfFile, address: int) -> Section | None:
 
 
 def discover(
-    elf: ElfFile, machine: Machine, symbols: Sequence[Named], slots: Mapping[int, str | int]
+    elf: ElfFile,
+    machine: Machine,
+    symbols: Sequence[Named],
+    slots: Mapping[int, str | int],
+    ifunc_entries: bool = True,
 ) -> Functions:
+    """Without `ifunc_entries`, a slot that a resolver fills has no entry, and `.iplt` is no PLT."""
     frames = read_frames(elf)
-    symbols = [n for n in symbols if not _names_plt_section(n)]
+    plts = [name for name in PLT_SECTIONS if ifunc_entries or name != ".iplt"]
+    slots = {at: held for at, held in slots.items() if ifunc_entries or isinstance(held, str)}
+    symbols = [n for n in symbols if not _names_section(n, plts)]
     by_address, boundaries = _from_symbols(symbols, frames)
-    _add_plt_entries(by_address, elf, machine, symbols, slots)
+    _add_plt_entries(by_address, elf, machine, symbols, slots, plts)
     _add_unnamed_frames(by_address, elf, frames)
     functions = list(Functions(by_address.values()))
     starts = [symbol.address for symbol in boundaries]
@@ -42,10 +49,8 @@ def discover(
     return Functions([*functions, *_unnamed_veneers(Functions(functions), elf, machine)])
 
 
-def _names_plt_section(named: Named) -> bool:
-    return named.symbol.type == STT_SECTION and bool(
-        named.section and named.section.name in PLT_SECTIONS
-    )
+def _names_section(named: Named, names: Sequence[str]) -> bool:
+    return named.symbol.type == STT_SECTION and bool(named.section and named.section.name in names)
 
 
 def _is_label_of(function: Function, symbol: Symbol) -> bool:
@@ -106,12 +111,13 @@ def _add_plt_entries(
     machine: Machine,
     symbols: Sequence[Named],
     slots: Mapping[int, str | int],
+    plts: Sequence[str],
 ) -> None:
     """An entry is named after what the loader puts in its slot, by that thing's first name."""
     first_names = {n.symbol.address: n.names[0] for n in reversed(symbols)}
     aliases = {n.names[0]: first_names[n.symbol.address] for n in symbols}
     for section in elf.sections:
-        if section.name not in PLT_SECTIONS or not section.size:
+        if section.name not in plts or not section.size:
             continue
         for address, slot in machine.plt_entries(section, bytes(elf.contents(section))):
             target = slots.get(slot)
