@@ -6,7 +6,6 @@ import re
 import signal
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -15,13 +14,10 @@ from profaudit.check.profgen import ProfgenReference
 from profaudit.check.result import Failure, FailureKind
 from profaudit.explain.effect import Effect, Scene, crash
 from profref.image.binary import Image
-from profref.image.dwarf.info import Module
-from profref.image.dwarf.lines import Row
 from profref.image.dwarf.split import dwo_name
 from profref.image.names import source_function
-from profref.model.counters import EXTERNAL
 from profref.model.profile import Profile
-from profref.profgen.functions import callee_at, sampled_functions
+from profref.profgen.functions import sampled_functions
 
 _NAMELESS = r"""['"`]\[?(?:.* @ )?\]?:\d+:\d+|\d: :\d|not where the profile's index says"""
 """Why a profile with a nameless record cannot be read: as text, and in the binary format."""
@@ -47,49 +43,6 @@ def _inlined_resumes(image: Image) -> Iterator[str]:
     text = bytes(image.symbol_file.contents(strings)) if strings else b""
     if (end := text.find(b".resume\0")) >= 0:
         yield text[text.rfind(b"\0", 0, end) + 1 : end].decode(errors="replace") + ".resume"
-
-
-def call_from_discarded(scene: Scene[ProfgenReference]) -> Effect | None:
-    """The address that stands for all external code is looked up in DWARF like any other."""
-    image, counters = scene.reference.image, scene.reference.counters
-    if image.probes or counters is None:
-        return None
-    branches = (branch for each in counters.contexts.values() for branch in each.branches)
-    callees = (callee_at(target, image) for source, target in branches if source == EXTERNAL)
-    callee = next(filter(None, callees), None)
-    frames = image.discarded.frames_at(EXTERNAL) if callee else ()
-    if not frames:
-        return None
-
-    def believe(twin: Image) -> None:
-        right = twin.frames_at
-        vars(twin)["frames_at"] = lambda address: frames if address == EXTERNAL else right(address)
-
-    trigger = f"{callee} is called from outside, and {frames[0].function} was discarded"
-    return Effect(trigger, symbolizer=believe)
-
-
-def lines_of_discarded(scene: Scene[ProfgenReference]) -> Effect | None:
-    """Of a unit's line-table sequences that hold an address, the one that ends first is used."""
-    image, counters = scene.reference.image, scene.reference.counters
-    if image.probes or counters is None or not scene.layout.relocatable:
-        return None
-    starts = (start for f in sampled_functions(counters, image) for start, _ in f.ranges)
-    lowest = min(starts, default=None)
-    if lowest is None or not image.discarded.modules_at(lowest):
-        return None
-
-    def believe(image: Image) -> None:
-        for live, dead in zip(image.debug.modules, image.discarded.modules, strict=True):
-            vars(live)["row_at"] = partial(_row_that_ends_first, live, dead)
-
-    return Effect(f"discarded code seems to cover the address {lowest:#x}", image=believe)
-
-
-def _row_that_ends_first(live: Module, dead: Module, address: int) -> Row | None:
-    dead_end = dead.sequence_end(address)
-    is_shadowed = dead_end is not None and dead_end < (live.sequence_end(address) or 2**64)
-    return Module.row_at(dead if is_shadowed else live, address)
 
 
 def no_descriptor(scene: Scene[ProfgenReference]) -> Effect | None:

@@ -81,8 +81,8 @@ class Image:
 
     def source_at(self, address: int) -> tuple[str, int] | None:
         """The file and line of the innermost frame."""
-        modules = self.debug.modules_at(address)
-        return modules[0].source_at(address) if modules else None
+        module = self.debug.module_at(address)
+        return module.source_at(address) if module else None
 
     @cached_property
     def probes(self) -> Probes | None:
@@ -123,14 +123,16 @@ class Image:
         return None
 
     @cached_property
-    def discarded(self) -> DebugInfo:
-        """The DWARF of the code that the linker dropped, which it leaves at address 0.
+    def with_discarded(self) -> DebugInfo:
+        """All DWARF, even that of the code that the linker dropped, which it leaves at address 0.
 
         No profile uses it. It explains a profile from a symbolizer that believes those addresses.
         """
-        return self._open_dwarf(
-            lambda address: address < 2**63 and not self.code.holds(address), str
+        debug = self._open_dwarf(
+            lambda address: address < 2**63 or self.code.holds(address), self.debug.rename
         )
+        debug.split_files = self.debug.split_files
+        return debug
 
     def _find_split_files(self, dwp: Path | None) -> SplitFiles:
         beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))

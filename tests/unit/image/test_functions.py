@@ -61,7 +61,7 @@ def test_discarded_code_is_nowhere():
     image = open_image("discarded")
     assert image.functions.named("unused") is None
     assert image.frames_at(1) == ()
-    assert [frame.function for frame in image.discarded.frames_at(1)] == ["unused"]
+    assert [frame.function for frame in image.with_discarded.frames_at(1)] == ["unused"]
 
 
 def test_a_coroutine_is_one_function_entered_at_its_ramp():

@@ -1,13 +1,13 @@
 """A binary's debug info, by address."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from profref.image.dwarf import constants as dw
-from profref.image.dwarf.lines import LineTable, Row
+from profref.image.dwarf.lines import LineTable, Row, RowSequence
 from profref.image.dwarf.ranges import read_aranges
-from profref.image.dwarf.scopes import Subprogram, read_subprograms
+from profref.image.dwarf.scopes import Pieces, Subprogram, read_subprograms
 from profref.image.dwarf.sections import DebugSections
 from profref.image.dwarf.split import SplitFiles, dwo_name
 from profref.image.dwarf.unit import InfoSection, Unit
@@ -23,6 +23,7 @@ class Module:
     def __init__(self, debug: "DebugInfo", unit: Unit) -> None:
         self._debug = debug
         self.unit = unit
+        self._pieces = cache(Pieces)
 
     @cached_property
     def split_unit(self) -> Unit | None:
@@ -46,6 +47,20 @@ class Module:
     def by_address(self) -> Intervals[Subprogram]:
         return Intervals((start, end, s) for s in self.subprograms for start, end in s.ranges)
 
+    def pieces_at(self, address: int) -> Pieces | None:
+        """Of the function there; or of all that a linker folded into one, in the unit's order."""
+        found = [function for _, _, function in self.by_address.covering(address)]
+        if not found:
+            return None
+        return self._pieces(tuple(f for f in found if f.unit is found[-1].unit))
+
+    def frames_at(self, address: int, pieces: Pieces) -> tuple[Frame, ...]:
+        scope = pieces.at(address)
+        if scope is None:
+            return ()
+        line, discriminator, _ = self.row_at(address) or _NO_ROW
+        return scope.frames(line, discriminator)
+
     def row_at(self, address: int) -> Row | None:
         if self._lines is None:
             return None
@@ -55,10 +70,10 @@ class Module:
             with self.unit.sections.reading("line", self._line_offset):
                 raise
 
-    def sequence_end(self, address: int) -> int | None:
-        """The end of the run of line-table rows that holds `address`."""
+    def sequences(self) -> list[RowSequence]:
+        """Those of the line table that hold code, in its order. This reads all their rows."""
         with self.unit.sections.reading("line", 0):
-            return self._lines.sequence_end(address) if self._lines else None
+            return [s for s in self._lines.sequences if s.start < s.end] if self._lines else []
 
     def source_at(self, address: int) -> tuple[str, int] | None:
         row = self.row_at(address)
@@ -86,7 +101,7 @@ class _Place(NamedTuple):
     start: int
     end: int
     module: Module | None
-    function: Subprogram | None
+    pieces: Pieces | None
 
 
 _NOWHERE = _Place(0, 0, None, None)
@@ -113,6 +128,7 @@ class DebugInfo:
         self.rename = rename
         self.on_stale_dwo = on_stale_dwo
         self._recent = _NOWHERE
+        self._owners: dict[int, int | None] = {}
         self.modules = [
             Module(self, unit)
             for unit in InfoSection(sections, sections["info"])
@@ -128,25 +144,36 @@ class DebugInfo:
         numbers = {number for _, _, number in self._by_address.covering(address)}
         return [self.modules[number] for number in sorted(numbers)]
 
+    def module_at(self, address: int) -> Module | None:
+        """Of several that claim it, the one that owns the code just before, or else the first."""
+        contested = []
+        while address not in self._owners:
+            claims = self._by_address.covering(address)
+            numbers = {number for _, _, number in claims}
+            if len(numbers) < 2:
+                self._owners[address] = min(numbers, default=None)
+                break
+            contested.append((address, numbers))
+            address = claims[-1][0] - 1
+        owner = self._owners[address]
+        for address, numbers in reversed(contested):
+            owner = self._owners[address] = owner if owner in numbers else min(numbers)
+        return None if owner is None else self.modules[owner]
+
     def frames_at(self, address: int) -> tuple[Frame, ...]:
         # Callers walk through a function, so the last answer mostly still holds.
-        start, end, module, function = self._recent
+        start, end, module, pieces = self._recent
         if not start <= address < end:
-            _, _, module, function = self._recent = self._locate(address)
-        scope = function.scope_at(address) if function else None
-        if scope is None or module is None:
-            return ()
-        line, discriminator, _ = module.row_at(address) or _NO_ROW
-        return scope.frames(line, discriminator)
+            _, _, module, pieces = self._recent = self._locate(address)
+        return module.frames_at(address, pieces) if module and pieces else ()
 
     def _locate(self, address: int) -> _Place:
-        """The first unit that claims the address decides, and the last of its functions."""
-        modules = self.modules_at(address)
-        functions = modules[0].by_address.covering(address) if modules else None
-        if not functions:
+        module = self.module_at(address)
+        pieces = module.pieces_at(address) if module else None
+        if module is None or pieces is None:
             return _NOWHERE
-        end = min(found.next_change(address) for found in (self._by_address, modules[0].by_address))
-        return _Place(address, end, modules[0], functions[-1][2])
+        end = min(found.next_change(address) for found in (self._by_address, module.by_address))
+        return _Place(address, end, module, pieces)
 
     @cached_property
     def _by_address(self) -> Intervals[int]:

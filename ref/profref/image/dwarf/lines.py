@@ -27,7 +27,7 @@ _Machine = Generator[None, int, None]
 """Send it an address, and it runs until it has made a row beyond that."""
 
 
-class _Sequence:
+class RowSequence:
     """The rows of one run of contiguous code. The last row, at its end, is None."""
 
     def __init__(self, run: Callable[[list[int], list[Row | None]], _Machine]) -> None:
@@ -71,27 +71,23 @@ class LineTable:
         self._file_table = data[position + self._opcode_base : program]
         self._program = bytes(data[program:])
 
-        self._sequences: dict[int, list[_Sequence]] = defaultdict(list)
-        for position in self._sequence_positions():
-            sequence = _Sequence(partial(self._run, position))
-            if is_code(sequence.start):
-                self._sequences[sequence.start].append(sequence)
-        self._starts = sorted(self._sequences)
+        found = (RowSequence(partial(self._run, at)) for at in self._sequence_positions())
+        self.sequences = [sequence for sequence in found if is_code(sequence.start)]
+        self._by_start: dict[int, list[RowSequence]] = defaultdict(list)
+        for sequence in self.sequences:
+            self._by_start[sequence.start].append(sequence)
+        self._starts = sorted(self._by_start)
 
     def row_at(self, address: int) -> Row | None:
         sequence = self._sequence_at(address)
         return sequence.row_at(address) if sequence else None
 
-    def sequence_end(self, address: int) -> int | None:
-        sequence = self._sequence_at(address)
-        return sequence.end if sequence and address < sequence.end else None
-
-    def _sequence_at(self, address: int) -> _Sequence | None:
+    def _sequence_at(self, address: int) -> RowSequence | None:
         """Where a linker put several sequences at one address, the first of the shortest counts."""
         index = bisect_right(self._starts, address)
         if not index:
             return None
-        sequences = self._sequences[self._starts[index - 1]]
+        sequences = self._by_start[self._starts[index - 1]]
         if len(sequences) > 1:
             sequences = sorted((s for s in sequences if address < s.end), key=lambda s: s.end)
         return sequences[0] if sequences else None

@@ -1,9 +1,8 @@
 """The functions of a unit, and the calls inlined into each."""
 
 from bisect import bisect_right, insort
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.ranges import Range
@@ -35,18 +34,29 @@ class Scope:
         return stack
 
 
-class _Pieces:
-    """Code cut into pieces of one scope each."""
+class Pieces:
+    """Code cut into pieces of one scope each.
 
-    def __init__(self) -> None:
+    Where functions share addresses, a cut that an earlier one made stays, with the scope after it.
+    """
+
+    def __init__(self, functions: Iterable["Subprogram"]) -> None:
         self._starts: list[int] = []
         self._pieces: dict[int, tuple[int, Scope]] = {}
+        for function in functions:
+            unit = function.unit
+            with unit.sections.reading("info", unit.offset + function.position):
+                for scope, ranges in function.scopes():
+                    for start, end in ranges:
+                        if start < end:
+                            self._add(start, end, scope)
 
     def at(self, address: int) -> Scope | None:
+        """The innermost scope that holds `address`."""
         start = self._start_of(address)
         return None if start is None else self._pieces[start][1]
 
-    def add(self, start: int, end: int, scope: Scope) -> None:
+    def _add(self, start: int, end: int, scope: Scope) -> None:
         """A callee comes after its caller, and is cut out of the piece in which it starts."""
         outer_start = self._start_of(start)
         if outer_start is not None:
@@ -69,7 +79,7 @@ class _Pieces:
 
 
 class Subprogram:
-    """A function with code of its own. Its inlined calls are read when first asked for."""
+    """A function with code of its own. Its inlined calls are read only when asked for."""
 
     def __init__(
         self, unit: Unit, position: int, ranges: list[Range], rename: Callable[[str], str]
@@ -82,21 +92,7 @@ class Subprogram:
         self.name = rename(declaration.name)
         self._scope = Scope(self.name, declaration.line or 0, ())
 
-    def scope_at(self, address: int) -> Scope | None:
-        """The innermost scope that holds `address`."""
-        return self._pieces.at(address)
-
-    @cached_property
-    def _pieces(self) -> _Pieces:
-        pieces = _Pieces()
-        with self.unit.sections.reading("info", self.unit.offset + self.position):
-            for scope, ranges in self._scopes():
-                for start, end in ranges:
-                    if start < end:
-                        pieces.add(start, end, scope)
-        return pieces
-
-    def _scopes(self) -> Iterator[tuple[Scope, list[Range]]]:
+    def scopes(self) -> Iterator[tuple[Scope, list[Range]]]:
         yield self._scope, self.ranges
         # None stands for a function nested in this one, which is a subprogram of its own.
         open_scopes: list[Scope | None] = [self._scope]
