@@ -37,7 +37,7 @@ class _Encoding(NamedTuple):
 
 
 _ADR = _Encoding(0x9F000000, 0x10000000, 5, 19)
-_ADRP = _Encoding(0x9F000000, 0x90000000, 5, 19)
+_ADRP = _Encoding(0x9F000000, 0x90000000)
 _LOAD_LITERAL = _Encoding(0x3B000000, 0x18000000, 5, 19)
 _BRANCHES = (
     _Encoding(0x7C000000, 0x14000000, 0, 26),  # b, bl
