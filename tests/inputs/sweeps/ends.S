@@ -19,6 +19,20 @@
 #endif
   .text
 
+// A call in the first block, a loop to the first byte, and each kind of call at a block's end.
+function calls
+  CALL last
+1:BRANCH calls
+  BRANCH 1b
+  BRANCH last
+2:CALL calls
+3:BRANCH 2b
+  BRANCH 3b
+  CALL .Lbranched_to_2
+  INDIRECT
+4:JUMP 4b
+end calls
+
 function _start
   JUMP last
 end _start
@@ -78,20 +92,6 @@ function own_last
 1:ret
 end own_last
 
-// A call in the first block, a loop to the first byte, and each kind of call at a block's end.
-function calls
-  CALL last
-1:BRANCH calls
-  BRANCH 1b
-  BRANCH last
-2:CALL calls
-3:BRANCH 2b
-  BRANCH 3b
-  CALL .Lbranched_to_2
-  INDIRECT
-4:JUMP 4b
-end calls
-
 // Which jumps join the block before them.
 function joins
 1:BRANCH 1b
@@ -115,6 +115,49 @@ function ends_in_branch
 1:STEP
   BRANCH 1b
 end ends_in_branch
+
+// A symbol is at its end, in the padding.
+function labelled_end
+  BRANCH 1f
+  STEP
+1:ret
+end labelled_end
+end_label:
+  nop
+
+#ifndef __aarch64__
+// Each is at an odd address.
+  .balign 2, 0x90
+  nop
+function own_odd
+  nop
+1:ADDRESS(1b)
+  ret
+  nop
+end own_odd
+
+function own_twice
+  mov $1f, %ecx
+  ADDRESS(1f)
+1:ret
+end own_twice
+
+  .balign 2, 0x90
+  nop
+function counted_loop
+1:nop
+  loop 1b
+  ret
+end counted_loop
+
+// Its last bytes do not decode, and are not all zeros.
+function undecodable
+  BRANCH 1f
+  STEP
+1:ret
+  .byte 6, 0
+end undecodable
+#endif
 
 function split
   BRANCH split.cold.0
@@ -152,6 +195,12 @@ function _init
   STEP
 1:ret
 end _init
+
+function beside_init
+  BRANCH 1f
+  STEP
+1:ret
+end beside_init
 
   .text
 function last

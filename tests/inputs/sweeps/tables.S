@@ -71,17 +71,17 @@ function two_tables
 6:.quad 2b, 3b, 0
   .popsection
 
-// The larger of the table's two symbols counts.
+// Of the table's symbols, the one that has a size bounds it.
 function two_symbols
-  jmp *short_name(,%rdi,8)
+  jmp *sized_name(,%rdi,8)
 7:nop
   cases two_symbols
   .pushsection .data
-short_name:
-long_name:
+first_name:
+sized_name:
+last_name:
   .quad 7b, 1b, 2b, 3b, 0
-  .size short_name, 24
-  .size long_name, 24
+  .size sized_name, 24
   .popsection
 
 .macro distances name, entries:vararg

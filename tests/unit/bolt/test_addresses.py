@@ -22,9 +22,9 @@ from profref.image.elf import Elf
 from profref.image.symbols import STB_GLOBAL, STT_OBJECT, Symbol
 from profref.model.fdata import Aggregate, Arrival, Run, Statistics, Taken
 from profref.model.layout import Layout, Segment
-from profref.model.trace import BranchRecord, Mmap, Sample
-from support.bolt import FIXTURES, convert_events, events_of, with_addresses
-from support.bolt_tables import DATA, NULL, TEXT, Binary
+from profref.model.trace import BranchRecord, Lost, Mmap, Sample
+from support.bolt import FIXTURES, convert, convert_events, events_of, with_addresses
+from support.bolt_tables import DATA, NULL, Binary
 
 TOP, INTERRUPTS = 2**64, 0xFFFF_8000_0000_0000
 SEGMENTS = Segment(0x1300, 0, 0x100, 0x100, True), Segment(0x1700, 0, 0, 0x333, False)
@@ -232,12 +232,12 @@ def test_a_load_is_named_by_the_innermost_symbol_around_it(keep_heap):
     binary = Binary([NULL, *symbols]).add(".later", bytes(9), address=DATA + 0x1000)
     program = Program.__new__(Program)
     program.symbols, program.section_at = name_symbols(binary), lambda at: section_at(binary, at)
-    functions = Functions([Function(TEXT + 3, 9, None, ["f"])])
+    functions = Functions([Function(3, 9, None, ["f"])])
     analysis = SimpleNamespace(program=program, function_at=functions.containing)
     starts = {name: at for name, at, _ in OBJECTS}
 
     def named(data):
-        loads = name_loads({(1, data): 5, (TEXT + 8, data): 2}, analysis, keep_heap)
+        loads = name_loads({(1, data): 5, (8, data): 2}, analysis, keep_heap)
         return {str(edge): count for edge, count in loads.counts.items()}, loads.unnamed
 
     for offset, owner in [*enumerate(OWNERS.split()), (0x1000, "-")]:
@@ -299,3 +299,35 @@ def test_a_stripped_binary_is_refused_unless_allowed():
     with pytest.raises(InputError, match="stripped binaries"):
         attributed(Aggregate(), "names.stripped")
     assert "empty-profile" in attributed(Aggregate(), "names.stripped", allow_stripped=True)
+
+
+def test_the_least_imputed_length_is_a_byte_if_the_first_instruction_can_go_on():
+    program = Program(Elf(FIXTURES / "blocks"))
+    lengths = {"<leaf>": 1, "<choice>": 1, "<call>": 0, "<leaf_ret>": 0, "9": 0}
+    runs = [Run(1, int(with_addresses(label, "blocks"), 16)) for label in lengths]
+    imputed = impute_runs(Aggregate(dict.fromkeys(runs, Taken(1))), program).runs
+    assert [run.end - run.start for run in imputed] == list(lengths.values())
+
+
+def test_a_repeats_run_is_read_to_its_last_byte_and_no_further():
+    program = Program(Elf(FIXTURES / "blocks"))
+    program.elf = SimpleNamespace(read=lambda _, size: b"\x90\x90\xc3"[:size])
+    for start in 0x1000, 0x1007:
+        assert [can_run(program, start, start + size) for size in (2, 3)] == [True, False]
+
+
+def test_every_preaggregated_count_is_a_sample(tmp_path):
+    (tmp_path / "in").write_text("B 1 2 3 0\nF 1 2 4\n")
+    (tmp_path / "basic").write_text("S 1 3\nS 2 4\n")
+    for name in "in", "basic":
+        diagnostics = Diagnostics()
+        convert("blocks", tmp_path / name, "--pa", diagnostics=diagnostics)
+        assert (diagnostics.account.read, diagnostics.account.used) == (7, 7)
+
+
+def test_no_usable_sample_is_an_error_only_if_the_binary_was_never_mapped():
+    mappings = [event for event in events_of("walk.data") if isinstance(event, Mmap)]
+    others = [Lost(1), branches((8, 9))]
+    assert convert_events("walk", [*mappings, *others]).fdata.total == 0
+    with pytest.raises(InputError, match="could not find a profile matching binary"):
+        convert_events("walk", others[1:])

@@ -314,6 +314,7 @@ def test_packed_places_need_not_be_round(stray):
     first = DATA + 8 * 7
     packed = struct.pack("<QQQQ", first, 0b11111, 0b101, DATA + 2) + b"\0" * stray
     binary = Binary().add(".relr.dyn", packed, SHT_RELR)
+    binary.add(".not_packed", struct.pack("<Q", DATA), SHT_RELR + 1)
     places = {DATA + 2, *range(DATA, DATA + 8 * 140, 8)}
     binary.add_rows(".rela.data", *((place, 1, 1, 0) for place in places), patches=2)
     moved = places - read_relocations(binary, static=True).in_data.keys()

@@ -81,7 +81,8 @@ def test_aarch64_epilogues():
     """BOLT's list has the forms that write the address back, and pairs at an offset."""
     restore = 0xF84107FE  # ldr x30, [sp], #16
     block = [Instruction(START + 4 * n, 4, Kind.PLAIN, None) for n in range(2)]
-    for word, text in near(0xA8C17BFD, 0xA8C14FFE, 0xA9BF7BFD, restore, 0xF81F0FFE):
+    others = 0xF84107FF, 0xA8C153F3  # ldr xzr, [sp], #16; ldp x19, x20, [sp], #16
+    for word, text in near(0xA8C17BFD, 0xA8C14FFE, 0xA9BF7BFD, restore, 0xF81F0FFE, *others):
         match = re.fullmatch(r"(ld|st)(p|r) (x\w+, )*x30, (x\w+, )?\[sp.*", text)
         if re.match(r"(ld|st)(np|ur|tr|raa)|ldr .*\[sp[^!]*\]$|str .*\[sp[^!]*\]$", text):
             continue
@@ -121,6 +122,8 @@ def test_aarch64_plt_entries():
     for word, text in near(BR_X17):
         assert entries(ADRP_X16, LDR_X17, word) == [(START, page + 16)] * text.startswith("br ")
     assert entries(ADRP_X16, BR_X17, LDR_X17, BR_X17) == []
+    for bit in range(5):  # Not instructions.
+        assert entries(ADRP_X16, LDR_X17, BR_X17 | 1 << bit) == []
 
 
 def test_x86_references_are_those_of_the_opcode_map():
@@ -161,7 +164,7 @@ def test_x86_plt_entries(name, head, size):
     entry = (jump + bytes.fromhex("ff2500200000"))[:size].ljust(size, b"\x90")
     others = [bytes.fromhex(other).ljust(size, b"\x90") for other in ("ffe0", "ff3500100000")]
     wanted = [(START + at, START + at + len(jump) + 0x1000) for at in (0, 3 * size)]
-    for rest in b"", entry[:-1]:
+    for rest in (entry[:cut] for cut in range(size)):
         data = b"".join([entry, *others, entry, rest])
         assert list(X86().plt_entries(section(name), data)) == wanted
 
@@ -169,6 +172,7 @@ def test_x86_plt_entries(name, head, size):
 X86_CODE = {
     "lea T(%rip),%rcx": "488d0d00100000",
     "lea T(%rip),%ecx": "8d0d00100000",
+    "movzwq T(%rip),%rcx": "480fb70d00100000",
     "lea T,%rcx": "488d0c2500100000",
     "mov T(%rip),%rcx": "488b0d00100000",
     "movslq T(%rip),%rax": "48630500100000",
@@ -240,3 +244,22 @@ def test_x86_padding_may_hold_the_longest_nop():
     longest = bytes.fromhex("66" * 6 + "2e0f1f840000000000")
     assert X86().is_padding(Code(START, b"\xcc" + longest * 2))
     assert not X86().is_padding(Code(START, b"\xcd" + longest))
+
+
+@pytest.mark.parametrize("address", [3, START, START + 7])
+def test_x86_padding_may_be_jumped_over_to_any_place_up_to_its_end(address):
+    for distance in range(-3, 6):
+        data = b"\x90\xeb" + struct.pack("b", distance) + b"\x90" * 3
+        assert X86().is_padding(Code(address, data)) == (0 <= distance <= 3)
+
+
+def test_x86_branches_that_count():
+    """loopne, loope, loop and jrcxz, on 64 or 32 bits."""
+    for prefix, opcode in product((b"", b"\x67"), range(0xDF, 0xE5)):
+        code = Code(3, b"\x90" * 5 + prefix + bytes([opcode, 0]))
+        branch = Instruction(8, len(prefix) + 2, Kind.CONDITIONAL, None)
+        assert X86().is_unsupported(code, branch) == (opcode in range(0xE0, 0xE4))
+
+
+def test_the_bytes_of_an_instruction():
+    assert Code(3, b"abcdefghij").of(Instruction(8, 2, Kind.PLAIN, None)) == b"fg"

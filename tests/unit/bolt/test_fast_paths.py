@@ -19,7 +19,7 @@ from profref.model.layout import Layout, Segment
 from support import traces as t
 from support.bolt import FIXTURES
 
-BASE, SIZE = 0x1_2347, 0x2_0003
+BASE, SIZE = 83, 0x2_0003
 
 
 class Sparse:
@@ -31,7 +31,7 @@ class Sparse:
             self.data[offset : offset + len(code)] = code
         halves = (BASE, 1000), (BASE + 1000, size - 1000)
         sections = [Section(1, ".text", 1, 6, start, 0, length, 0, 0) for start, length in halves]
-        sections += [Section(2, ".data", 1, 2, 9, 0, size, 0, 0)]
+        sections += [Section(2, ".data", 1, 2, 3, 0, size, 0, 0)]
         self.elf = SimpleNamespace(sections=sections, read=self.read)
         segments = Segment(BASE - 77, 0, 7, 7, False), Segment(BASE, 0, size + 55, size + 99, True)
         self.layout = Layout(("prog",), segments, relocatable=False)
@@ -107,15 +107,20 @@ def test_pairs_are_counted_by_sorting_from_half_a_million_records_on():
         assert (counter.counts(), sort.call_count) == (wanted, 2)
 
 
+FOREIGN = ["ba"]
+"""This sample is of another process."""
+
+
 def read(tmp_path, binary, samples, in_bulk):
     """All that reading gives, how many samples were counted singly, and in how many batches."""
-    options, diagnostics = Options(custom_offset=0), Diagnostics()
+    options, diagnostics = Options(custom_offset=0, pid=1), Diagnostics()
     program = pipeline.open_program(FIXTURES / binary, options, diagnostics)
     places = {"a": program.elf.entry, "b": program.elf.entry + 1, "o": 8, "k": 2**64 - 8}
 
     def record(sample):
         stack = b"".join(t.u64(places[ends[0]], places[ends[1]], 2) for ends in sample)
-        return t.record(9, t.u64(0) + t.i32(1, 1) + t.u64(len(sample)) + stack)
+        pid = 2 if sample == FOREIGN else 1
+        return t.record(9, t.u64(0) + t.i32(pid, pid) + t.u64(len(sample)) + stack)
 
     attribute = t.attribute(t.IP | t.TID | t.BRANCH_STACK, flags=0, branch_type=8)
     (tmp_path / "in").write_bytes(t.perf_file([attribute], list(map(record, samples))))
@@ -135,13 +140,13 @@ SHAPES = ["ab", "oo", "ak", "ab ab", "ab ka ab ba", "oo oo", "oo oo ab", "ab ab 
 
 def test_only_samples_that_may_cause_a_warning_are_counted_singly(tmp_path):
     """They are the first, and in a BOLTed binary those of 32 records or more, until one has 32."""
-    shapes = [shape.split() for shape in SHAPES]
+    shapes = [*map(str.split, SHAPES), FOREIGN, *[["oo"]] * 9]
     deep = [["ab", "ba", "oa"] * 10 + ["bb"] * extra for extra in (1, 3, 2, 2)]
     samples = [*shapes, *shapes, *deep, *shapes, *shapes[:5]]
     for binary, singly in ("walk", 1), ("bat", 3):
         plain, everything, _ = read(tmp_path, binary, samples, in_bulk=False)
         assert read(tmp_path, binary, samples, in_bulk=True)[:2] == (plain, singly)
-        assert everything == len(samples)
+        assert everything == len(samples) - samples.count(FOREIGN)
 
 
 def test_samples_wait_in_batches_of_thousands(tmp_path):

@@ -42,6 +42,7 @@ R_64, R_PC32, R_JUMP_SLOT, R_RELATIVE, R_IRELATIVE = 1, 2, 7, 8, 37
         (0x03, struct.pack("<II", 0x9000_0000, 9), 0x9000_0000),
         (0x04, struct.pack("<QQ", 1 << 62, 9), 1 << 62),
         # Relative to the field, which is at 0x400 + 4 + 17 + 8.
+        (0x13, struct.pack("<II", 0x9000_0000, 9), 0x9000_041D),
         (0x19, b"\x7f\x09", 0x41C),
         (0x1A, struct.pack("<hh", -0x1D, 9), 0x400),
         (0x1B, struct.pack("<ii", -0x41E, 9), 2**64 - 1),
