@@ -65,6 +65,14 @@ class Dialect:
         "perf2bolt",
         "a function with several entry points has a graph even if the binary has no relocations",
     )
+    loader_pointers_are_entries: bool = _policy(
+        True, "perf2bolt", "a label whose address the loader relocates is an entry point"
+    )
+    lto_file_symbol: bool = _policy(
+        True,
+        "perf2bolt",
+        "after full LTO, a local function's file is ld-temp.o, not the one before",
+    )
     skylake_only_on_x86: bool = _policy(
         True, "perf2bolt", "a BOLTed AArch64 binary keeps the two newest of a sample's 32 records"
     )
@@ -100,6 +108,8 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "returns_mark_call_continuations": False,
         "fall_throughs_in_any_graph": False,
         "entry_points_in_any_binary": False,
+        "loader_pointers_are_entries": False,
+        "lto_file_symbol": False,
         "skylake_only_on_x86": False,
         "aarch64_epilogues": False,
         "x86_ifunc_entries": False,

@@ -65,7 +65,7 @@ def convert(binary: Path, path: Path, options: Options, diagnostics: Diagnostics
 
 
 def open_program(binary: Path, options: Options, diagnostics: Diagnostics) -> Program:
-    program = Program(Elf(binary), x86_ifunc_entries=options.dialect.x86_ifunc_entries)
+    program = Program(Elf(binary), options.dialect)
     if options.spe and program.elf.machine is not Machine.AARCH64:
         raise UsageError("-spe is available only on AArch64.", remedy="leave out --spe")
     if not len(program.elf.symbol_table) and not options.allow_stripped:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
 
@@ -11,6 +11,7 @@ from profref.bolt.program.functions import Function, Functions
 from profref.bolt.program.machine import Code, machine_for
 from profref.bolt.program.names import Named, is_mapping_symbol, name_symbols
 from profref.bolt.program.relocations import Relocations, read_relocations
+from profref.dialect import Dialect
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
 from profref.image.bat import read_bat
@@ -40,7 +41,8 @@ class Body:
 class Program:
     """Everything is worked out when first needed, so time follows the sampled code."""
 
-    def __init__(self, elf: Elf, *, x86_ifunc_entries: bool = True) -> None:
+    def __init__(self, elf: Elf, dialect: Dialect | None = None) -> None:
+        self._dialect = dialect or Dialect()
         self.elf = elf
         self.layout = elf.layout
         self.bat = read_bat(elf)
@@ -49,21 +51,21 @@ class Program:
         self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
         self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
         self.section_at = cache(partial(section_at, elf))
-        self._ifunc_entries = x86_ifunc_entries or elf.machine is not Machine.X86_64
         self._bodies: dict[Function, Body] = {}
 
     @cached_property
     def symbols(self) -> list[Named]:
-        return name_symbols(self.elf)
+        return name_symbols(self.elf, lto_file_symbol=self._dialect.lto_file_symbol)
 
     @cached_property
     def relocations(self) -> Relocations:
-        return read_relocations(self.elf, static=self.has_relocations)
+        found = read_relocations(self.elf, static=self.has_relocations)
+        return found if self._dialect.loader_pointers_are_entries else replace(found, rebased=[])
 
     @cached_property
     def functions(self) -> Functions:
-        slots = self.relocations.slots
-        return discover(self.elf, self.machine, self.symbols, slots, self._ifunc_entries)
+        ifuncs = self._dialect.x86_ifunc_entries or self.elf.machine is not Machine.X86_64
+        return discover(self.elf, self.machine, self.symbols, self.relocations.slots, ifuncs)
 
     def profile_name(self, function: Function) -> str:
         """BOLT reorders functions, and with them the numbers of local names. So the profile of a

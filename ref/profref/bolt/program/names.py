@@ -7,6 +7,7 @@ from profref.image.elf import ElfFile, Machine, Section
 from profref.image.symbols import STB_LOCAL, STT_FILE, STT_FUNC, STT_NOTYPE, STT_SECTION, Symbol
 
 _HOT_TEXT_MARKS = ("__hot_start", "__hot_end")
+_LTO_FILE = "ld-temp.o"
 PLT_SECTIONS = (".plt", ".plt.got", ".plt.sec", ".iplt")
 
 
@@ -30,14 +31,14 @@ def is_mapping_symbol(elf: ElfFile, symbol: Symbol) -> bool:
     )
 
 
-def name_symbols(elf: ElfFile) -> list[Named]:
+def name_symbols(elf: ElfFile, *, lto_file_symbol: bool = True) -> list[Named]:
     """The symbols in memory, by address. At one address, functions are first and sections last."""
     found = []
     file = 0
     for number, symbol in enumerate(elf.symbols):
         section = elf.sections[symbol.section] if 0 < symbol.section < len(elf.sections) else None
         if symbol.type == STT_FILE:
-            file = number
+            file = number if lto_file_symbol or symbol.name != _LTO_FILE else file
         elif _is_in_memory(symbol, section) and not is_mapping_symbol(elf, symbol):
             found.append(Named(symbol, (), section, number, file))
     found.sort(
