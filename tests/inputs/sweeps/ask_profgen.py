@@ -2,9 +2,11 @@
 
 import json
 import lzma
+import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from random import Random
 
@@ -12,6 +14,7 @@ FIXTURES = Path("../profgen")
 UNIQUE = ".__uniq.26267048767521081047744692097241227776"
 RAW = ["--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--csprof-merge-cold-context=0"]
 OUTSIDE = 0x7F00_0000_1000
+POISON = {**os.environ, "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=165"}
 REPORTED = re.compile(r"\S+ of samples are from ranges that \w+ \w+|\S+x more samples")
 
 # Each function, with the calls that the binary has in it. A profile may have others too.
@@ -138,6 +141,30 @@ def profile_cases(kind, flags_of, count):
         yield kind, binary, flags, "llvm-sample-profile", text
 
 
+def recursive_cases(tool, count):
+    """Two functions that call each other and themselves. Not those where LLVM reads freed memory,
+    which shows as another result once the allocator overwrites what is freed."""
+    for seed in range(count):
+        random, contexts = Random(f"recursion {seed}"), {}
+        for _ in range(random.randint(2, 5)):
+            callers = ""
+            for function in random.choices("fg", [3, 1], k=random.randint(2, 4)):
+                if random.random() < 0.8:
+                    contexts.setdefault(callers + function, 2 ** len(contexts))
+                callers += f"{function}:{random.randint(1, 3)} @ "
+        text = "".join(
+            f"[{context}]:{total}:{random.choice([0, 9])}\n 5: 1\n"
+            f" !Attributes: {random.choice([0, 0, 2])}\n"
+            for context, total in contexts.items()
+        )
+        flags = ["--gen-cs-nested-profile=0", "--use-context-cost-for-preinliner=0"]
+        flags.append(f"--profile-summary-cold-count={random.choice([5, 99])}")
+        case = "recursion", Path("free"), flags, "llvm-sample-profile", text
+        with suppress(subprocess.SubprocessError):
+            if ask(tool, *case, env=POISON, timeout=1) == ask(tool, *case, timeout=1):
+                yield case
+
+
 def damaged(random, sample, addresses):
     """As if records were lost, code elsewhere ran, or the stack walk went astray."""
     *stack, records = sample.strip("\n").split("\n")
@@ -177,7 +204,8 @@ def trace_cases(kind, names, choices, count):
         yield kind, FIXTURES / name, flags, "perfscript", f"{mmap}\n{text}"
 
 
-def cases():
+def cases(tool):
+    yield from recursive_cases(tool, 90)
     yield from profile_cases("sizes", size_flags, 60)
     yield from profile_cases("budgets", budget_flags, 60)
     yield from profile_cases("heat", heat_flags, 60)
@@ -194,10 +222,12 @@ def cases():
     yield from trace_cases("probes", names, choices, 40)
 
 
-def ask(tool, kind, binary, flags, source, text):
+def ask(tool, kind, binary, flags, source, text, env=None, timeout=60):
     Path("in").write_text(text)
     command = [tool, f"--binary={binary}", f"--{source}=in", "--format=text", "--output=out"]
-    log = subprocess.run([*command, *flags], capture_output=True, text=True, timeout=60, check=True)
+    log = subprocess.run(
+        [*command, *flags], capture_output=True, text=True, timeout=timeout, env=env, check=True
+    )
     return {
         "kind": kind,
         "binary": str(binary),
@@ -211,5 +241,5 @@ def ask(tool, kind, binary, flags, source, text):
 
 if __name__ == "__main__":
     tool, output = sys.argv[1:]
-    answers = [ask(tool, *case) for case in cases()]
+    answers = [ask(tool, *case) for case in cases(tool)]
     Path(output).write_bytes(lzma.compress(json.dumps(answers, indent=0).encode()))

@@ -116,6 +116,7 @@ OUTSIDE, CONTESTED = (8, 16), (0x5013FA, 0x5013E0)
         (line(8, BACK).replace("/P/", "/?!/"), False),
         (line(8, BACK).replace("/0x", "/0xg"), False),
         (line(8, BACK).replace("/0\n", "/" + "0" * LONGEST_BRANCH + "\n"), False),
+        (line(8, BACK).replace("/0\n", "/0/" + "-" * LONGEST_BRANCH + "\n"), False),
     ],
 )
 def test_a_line_is_plain_if_its_addresses_are_of_one_load(small, tmp_path, text, is_plain):
@@ -164,3 +165,21 @@ def test_the_sizes_are_megabytes_for_a_trace_and_less_for_a_block(tmp_path, monk
     ((first, end),) = forks.call_args.args[1]
     assert (1_000_000 < first < 3_000_000, end) == (True, 6_000_777)
     assert 100_000 < max(call.args[1] for call in reads.call_args_list) < 200_000
+
+
+def test_many_distinct_branches_and_many_dropped_samples(small, tmp_path):
+    code = [instruction.address for instruction in image().code.between(0x201340, 0x20149A)]
+    lines = [line(8, (address, code[0]), (code[0], address)) for address in code]
+    lines += [line(8, OUTSIDE)] * 300
+    bench = Bench(tmp_path, load(1, 0x201000))
+    assert bench.take(lines) == len(lines)
+    bench = Bench(tmp_path, load(1, 0x201000))
+    assert bench.take(lines[: len(code)] * 3) == 3 * len(code)
+
+
+def test_a_stretch_ends_at_the_first_line_after_its_size(small, tmp_path):
+    unit = line(8, BACK)[:-1].ljust(99) + "\n"
+    with patch.object(parallel, "forked_map", wraps=parallel.forked_map) as forks:
+        assert Bench(tmp_path, load(1, 0x201000)).skip([unit] * 100, before=1020) == 100
+    # The first is an eighth of the others: 500 bytes, and so six lines.
+    assert forks.call_args.args[1] == [(1620, 5720), (5720, 9720), (9720, 11020)]

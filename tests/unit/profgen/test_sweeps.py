@@ -64,3 +64,7 @@ def test_damaged_traces_with_lines(replay):
 
 def test_damaged_traces_with_probes(replay):
     replay("probes")
+
+
+def test_promoting_recursive_contexts(replay):
+    replay("recursion")
