@@ -81,13 +81,17 @@ class Dialect:
         "perf2bolt",
         "on AArch64, an indirect jump after the link register is restored is a tail call",
     )
+    aarch64_internal_calls: bool = _policy(
+        True, "perf2bolt", "on AArch64, a function that calls into its own body has a graph"
+    )
     x86_ifunc_entries: bool = _policy(
         True, "perf2bolt", "on x86-64, an ifunc's PLT entry is a function, named after its resolver"
     )
     statistics_decode_bolted_code: bool = _policy(
         True,
         "perf2bolt",
-        "in a BOLTed binary, a function counts as profiled only if its code shows it to be simple",
+        "in a BOLTed binary, a function counts as profiled only if its code shows it to be simple, "
+        "even when no YAML is written",
     )
     prints_statistics: bool = _policy(
         True, "perf2bolt", "it prints how many functions have a non-empty profile"
@@ -112,6 +116,7 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "lto_file_symbol": False,
         "skylake_only_on_x86": False,
         "aarch64_epilogues": False,
+        "aarch64_internal_calls": False,
         "x86_ifunc_entries": False,
         "statistics_decode_bolted_code": False,
     },

@@ -5,6 +5,7 @@ import pytest
 from profaudit import api
 from profaudit.check.result import Verdict
 from support import INPUTS, require, run
+from support.causes import ids
 
 THREADED = """
 volatile int sink;
@@ -26,21 +27,50 @@ int run(void) {
 """
 
 
-def build(folder, *flags):
-    (source := folder / "threaded.c").write_text(THREADED)
+# `forward` has a jump that BOLT does not understand, and `entered` has a second entry point.
+NOT_SIMPLE = r"""
+volatile int sink;
+__attribute__((noinline)) void entered(int x) {
+  if (x & 2) sink = x;
+  __asm__ volatile(".globl inner\ninner: nop");
+}
+void (*volatile hook)(int) = entered;
+__attribute__((noinline)) void forward(int x) { if (x & 1) hook(x); else sink = 0; }
+int run(void) {
+  for (int i = 0; i < 300; i++) forward(i);
+  return 0;
+}
+"""
+WEAK_CALL = """
+volatile int sink;
+void absent(void) __attribute__((weak));
+int run(void) {
+  for (int i = 0; i < 300; i++) {
+    if (i & 1) sink = i;
+    if (sink < 0) absent();
+  }
+  return 0;
+}
+"""
+
+
+def build(folder, *flags, text=THREADED):
+    (source := folder / "program.c").write_text(text)
     common = "-O2", "-nostdlib", "-fuse-ld=lld", "-Wl,-q,-z,separate-code"
     sources = source, INPUTS / "start.c"
     run(require("clang-22"), *common, *flags, *sources, "-o", folder / "program", check=True)
     return folder / "program"
 
 
-def assert_agrees(program, version, *flags):
+def assert_agrees(program, version, *flags, but_for=()):
     require("qemu-x86_64")
+    require("qemu-aarch64")
     require("perf")
     trace = program.with_suffix(".trace")
     run("profaudit", "record", "-o", trace, "--period", "29", "--", program, check=True)
     result = api.check(program, trace, tool=require(f"perf2bolt-{version}"), flags=flags)
-    assert result.verdict is Verdict.AGREE, api.report(result)
+    verdict = Verdict.KNOWN_DIVERGENCE if but_for else Verdict.AGREE
+    assert (result.verdict, ids(result)) == (verdict, list(but_for)), api.report(result)
 
 
 @pytest.mark.parametrize("version", [19, 22])
@@ -55,3 +85,19 @@ def test_local_names_in_a_bolted_binary_after_full_lto(tmp_path, version):
     run(require("llvm-bolt-22"), program, "-o", bolted, "--enable-bat", "--lite=0", check=True)
     assert b"ld-temp.o" in bolted.read_bytes()
     assert_agrees(bolted, version)
+
+
+@pytest.mark.parametrize("version", [19, 22])
+@pytest.mark.parametrize("skipped", [[], ["--skip-funcs=entered"]])
+def test_the_yaml_and_statistics_of_a_bolted_binary(tmp_path, version, skipped):
+    program, bolted = build(tmp_path, "-static", text=NOT_SIMPLE), tmp_path / "bolted"
+    flags = "--enable-bat", "--lite=0", *skipped
+    run(require("llvm-bolt-22"), program, "-o", bolted, *flags, check=True)
+    bugs = ["skip-funcs-bat"] if skipped and version == 19 else []
+    assert_agrees(bolted, version, "--profile-format=yaml", but_for=bugs)
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_an_aarch64_call_of_an_undefined_weak_function(tmp_path, version):
+    program = build(tmp_path, "--target=aarch64-linux-gnu", "-static", text=WEAK_CALL)
+    assert_agrees(program, version)

@@ -188,7 +188,8 @@ def attribute(
         _explain_emptiness(aggregate, program, options, diagnostics)
     statistics = None
     if options.dialect.prints_statistics:
-        statistics = count_functions(with_samples, analysis)
+        writes_yaml = options.yaml or options.save_profile is not None
+        statistics = count_functions(with_samples, analysis, writes_yaml=writes_yaml)
     return Conversion(fdata, statistics, dict(sorted(unverified.items())))
 
 

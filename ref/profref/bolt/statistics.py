@@ -12,15 +12,18 @@ _LINE = re.compile(r"(\d+) out of (\d+) functions in the binary \(\S+%\) have no
 _UNOPTIMIZABLE = re.compile(r"(\d+) functions? with profile could not be optimized")
 
 
-def count_functions(with_samples: Collection[Function], analysis: Analysis) -> Statistics:
+def count_functions(
+    with_samples: Collection[Function], analysis: Analysis, *, writes_yaml: bool = False
+) -> Statistics:
     """PLT entries are not counted at all. Each fragment counts in the total."""
     regular = [function for function in analysis.program.functions if not function.is_plt_entry]
     sampled = [function for function in regular if function in with_samples]
-    profiled = sum(_counts_as_profiled(function, analysis) for function in sampled)
+    decodes = writes_yaml or analysis.dialect.statistics_decode_bolted_code
+    profiled = sum(_counts_as_profiled(function, analysis, decodes) for function in sampled)
     return Statistics(profiled, len(regular), len(sampled) - profiled)
 
 
-def _counts_as_profiled(function: Function, analysis: Analysis) -> bool:
+def _counts_as_profiled(function: Function, analysis: Analysis, decodes: bool) -> bool:
     """Only a simple function does. One that BOLT split is no longer simple, but it was, and the
     profile is for the original; so it counts, once, by its hot fragment."""
     bat = analysis.program.bat
@@ -32,7 +35,7 @@ def _counts_as_profiled(function: Function, analysis: Analysis) -> bool:
         and function.address not in bat.parents
     ):
         return True
-    if analysis.dialect.statistics_decode_bolted_code:
+    if decodes:
         return analysis.flow(function).simple
     return function.well_formed and not function.parents and not function.fragments
 

@@ -70,8 +70,10 @@ class Analysis(Survey):
             return Flow()
         body, entry_points = program.body(function), self.entry_points(function)
         if entry_points and not (
-            program.has_relocations or self.dialect.entry_points_in_any_binary
+            program.has_relocations or program.bat or self.dialect.entry_points_in_any_binary
         ):
+            return Flow()
+        if self._has_refused_call(function):
             return Flow()
         instructions = self._simplified(function)
         branches = [instructions[body.index[branch.address]] for branch in body.branches]
@@ -97,6 +99,13 @@ class Analysis(Survey):
         )
         graph = build_graph(instructions, body.index, outline)
         return Flow(graph, self._is_simple(function, graph, held))
+
+    def _has_refused_call(self, function: Function) -> bool:
+        """lld turns a call of an undefined weak function into one of the next instruction."""
+        if self.dialect.aarch64_internal_calls or self.program.elf.machine is not Machine.AARCH64:
+            return False
+        calls = (i for i in self.program.body(function).branches if i.kind is Kind.CALL)
+        return any(function.address < (call.target or 0) < function.end for call in calls)
 
     def _simplified(self, function: Function) -> list[Instruction]:
         """A jump through a constant pointer is a direct one. A branch to the padding, which is how
