@@ -44,9 +44,16 @@ def read_fdata(path: Path, diagnostics: Diagnostics | None = None) -> Fdata:
         for number, line in enumerate(source.lines(), 1):
             try:
                 reader.read(line.strip(" \t"))
+                reader.follow_bolt(line, number)
             except MalformedError as error:
                 remedy = "make the profile again with perf2bolt; this one is damaged or cut short"
                 raise InputError(path, str(error), remedy=remedy, line=number) from None
+    if diagnostics and reader.bolt_loses_records:
+        diagnostics.warn(
+            "bolt-stops-early",
+            f"{path}:{reader.bolt_stops_at}: llvm-bolt ignores the records from here on: it stops "
+            "at a blank or indented line, and at a branch that follows a load",
+        )
     return Fdata(
         reader.branches, reader.loads, reader.hits, reader.basic, reader.events, reader.bolted
     )
@@ -60,6 +67,15 @@ class _Reader:
     basic: bool = False
     events: frozenset[str] = frozenset()
     bolted: bool = False
+    bolt_stops_at: int = 0
+    bolt_loses_records: bool = False
+
+    def follow_bolt(self, line: str, number: int) -> None:
+        is_late = self.loads and line.startswith(("0", "1", "2"))
+        if not self.bolt_stops_at and (is_late or not line[:1].strip()):
+            self.bolt_stops_at = number
+        if self.bolt_stops_at and line.strip():
+            self.bolt_loses_records = True
 
     def read(self, line: str) -> None:
         in_header = not (self.basic or self.branches or self.loads)
