@@ -171,8 +171,6 @@ class Survey:
         }
         for member in function.family()[1:]:
             found |= self.cases(function, of=member)
-        if program.elf.machine is Machine.AARCH64:
-            found.discard(function.end)
         return {a for a in found if a != function.address and not program.is_island(a)}
 
     def landing_pads(self, function: Function) -> set[int]:
