@@ -122,6 +122,7 @@ def trimming_flags(random):
         "csprof-max-cold-context-depth": [2, 3],
         "profile-summary-hot-count": [5, 12, 23, 304],
         "generate-merged-base-profiles": [1],
+        "mark-all-context-preinlined": [0, 1],
         "profile-density-cutoff-hot": [0, 500_000, 900_000, 1_000_000],
         "profile-density-threshold": [1, 5, 20],
     }

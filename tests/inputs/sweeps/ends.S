@@ -159,11 +159,19 @@ function undecodable
 end undecodable
 #endif
 
+// Its first landing pad is in a later fragment, so the table is read no further.
 function split
+  .cfi_startproc
+  .cfi_personality 0x1b, last
+  .cfi_lsda 0x1b, .Lcall_sites
   BRANCH split.cold.0
   BRANCH split.warm
+  STEP
+.Lunread_pad:
+  STEP
 .Lrejoin:
   ret
+  .cfi_endproc
 end split
 
 .irp name, split.cold.0, split.warm
@@ -180,6 +188,7 @@ function islands
   BRANCH 1f
   ldr w0, 2f
 1:JUMP 3f
+island_label:
 2:.word 0xd65f03c0
 3:BRANCH 4f
   ADDRESS(5f)
@@ -187,6 +196,14 @@ function islands
 5:.word 0x14000001
 end islands
   .word 0x14000001
+
+// A relocation explains the address, so the function stays simple.
+function own_page
+  adrp x1, .Lown_page
+  add x1, x1, :lo12:.Lown_page
+.Lown_page:
+  ret
+end own_page
 #endif
 
   .section .init, "ax"
@@ -209,3 +226,9 @@ end last
 
   .data
   .quad held, .Lheld_1, .Lheld_2
+
+  .section .gcc_except_table, "a"
+.Lcall_sites:
+  .byte 0xff, 0xff, 1, 8
+  .uleb128 0, 1, split.warm - split, 0
+  .uleb128 1, 1, .Lunread_pad - split, 0

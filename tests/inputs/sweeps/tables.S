@@ -160,6 +160,14 @@ function fixed_elsewhere
 5:.quad .Linside_elsewhere
   .popsection
 
+function fixed_to_start
+0:je 1f
+  jmp *5f(%rip)
+  cases fixed_to_start
+  .pushsection .rodata.fixed, "a"
+5:.quad 0b
+  .popsection
+
 // Each fragment's table leads into the other.
 function split
   je split.cold

@@ -83,6 +83,7 @@ def test_only_a_depth_of_32_shows_skylake(depth):
     total = sum(taken.times for taken in result.aggregate.runs.values())
     assert total == 10 + 2 * depth - 3 * 2 * (depth == 32)
     assert len(diagnostics.warnings) == (depth == 32)
+    assert counted(deep)[1].warnings == []
 
 
 def test_only_the_two_newest_records_make_a_repeat():
@@ -218,9 +219,10 @@ def test_a_run_is_possible_up_to_a_mebibyte_of_plain_code():
 
 # At an offset into the data, with a size: two nested objects, an alias, and labels.
 OBJECTS = ("outer", 3, 9), ("alias", 3, 1), ("inner", 5, 2), ("in_outer", 9, 0), ("next", 12, 2)
-OBJECTS += ("label", 14, 0), ("twin", 14, 0), ("byte", 17, 1), ("last", 19, 0)
-OWNERS = "- - - outer outer inner inner outer outer outer outer outer next next "
-OWNERS += "label? label? label? byte - last? last?"
+OBJECTS += ("label", 14, 0), ("twin", 14, 0), ("byte", 17, 1), ("last", 19, 0), ("end", 20, 0)
+OBJECTS += (("first", 1, 0),)
+OWNERS = "- first? first? outer outer inner inner outer outer outer outer outer next next "
+OWNERS += "label? label? label? byte - last? end?"
 
 
 @pytest.mark.parametrize("keep_heap", [False, True])

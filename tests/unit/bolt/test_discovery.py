@@ -158,6 +158,7 @@ def test_a_plt_entry_has_the_first_name_of_what_its_slot_holds():
         ("a.c f f.cold g f", 1),
         ("a.c f f.cold f.warm f", 4),
         ("a.c f f f.cold", 1),
+        ("f g f.cold f", 3),
         ("a.c f b.c f c.c f.cold", 1),
     ],
 )
@@ -278,8 +279,8 @@ def test_a_call_site_table_is_read_from_its_address_to_its_end():
     sites = bytes([0, 1, 0x21, 0, 1, 1, 0x43, 0, 2, 1, 0x65, 0])
     for size in 5, 8:
         data = bytes(7) + bytes([0xFF, 0xFF, 1, size]) + sites
-        binary = Binary().add(".gcc_except_table", data, address=0x403)
-        assert list(landing_pads(binary, binary.sections[-1], 0x40A, 0x1003)) == [0x1024, 0x1046]
+        binary = Binary().add(".gcc_except_table", data, address=3)
+        assert list(landing_pads(binary, binary.sections[-1], 10, 0x1003)) == [0x1024, 0x1046]
 
 
 @pytest.mark.parametrize(
@@ -325,3 +326,21 @@ def test_packed_places_need_not_be_round(stray):
 def test_a_cut_relocation_table_is_refused(size):
     with pytest.raises(InputError, match="is damaged"):
         read_relocations(Binary().add(".rela.dyn", bytes(size), SHT_RELA), static=False)
+
+
+@pytest.mark.parametrize(("flag", "file"), [({}, "ld-temp.o"), ({"lto_file_symbol": False}, "a.c")])
+def test_older_versions_pass_over_the_file_symbol_of_lto(flag, file):
+    local = symbol("f", 0, binding=STB_LOCAL)
+    files = map(source_file, ("z.c", "a.c", "ld-temp.o"))
+    (named,) = name_symbols(Binary([NULL, *files, local]), **flag)
+    assert named.names == ("f/1", f"f/{file}/1")
+
+
+@pytest.mark.parametrize("ifunc_entries", [True, False])
+def test_older_versions_have_no_entries_for_ifuncs(ifunc_entries):
+    binary, jump = Binary(), bytes.fromhex("ff25fa0f0000").ljust(16, b"\x90")
+    binary.add(".plt", jump * 2, 1, CODE, 0x400).add(".iplt", jump, 1, CODE, 0x500)
+    slots = {0x1400: "imported", 0x1410: TEXT, 0x1500: "other"}
+    found = discover(binary, X86(), name_symbols(binary), slots, ifunc_entries)
+    ifuncs = ["f@PLT", "other@PLT"] * ifunc_entries
+    assert [function.name for function in found] == ["imported@PLT", *ifuncs, "f"]

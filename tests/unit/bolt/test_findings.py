@@ -9,14 +9,17 @@ from profref.bolt.options import Options
 from profref.bolt.program import jumps
 from profref.bolt.program.binary import Program
 from profref.bolt.program.functions import Function, Functions
+from profref.bolt.program.names import name_symbols
 from profref.bolt.statistics import count_functions
 from profref.diagnostics import Diagnostics
 from profref.dialect import for_llvm
 from profref.formats.bolt_yaml import read_bolt_yaml
-from profref.image.elf import Elf
+from profref.image.elf import Elf, Machine
+from profref.image.symbols import STB_LOCAL, STT_FUNC, STT_NOTYPE, Symbol
 from profref.model.fdata import Aggregate
 from support import INPUTS
 from support.bolt import FIXTURES, convert, with_addresses
+from support.bolt_tables import NULL, TEXT, Binary
 
 
 def test_the_switches_that_are_on_by_default_are_perf2bolts():
@@ -117,3 +120,30 @@ def test_before_22_a_bolted_function_counts_unless_it_is_a_cold_fragment():
     for function in program.functions:
         is_cold = ".cold" in function.name
         assert count_functions({function}, analysis).profiled == (not is_cold), function.name
+
+
+@pytest.mark.parametrize(("binary", "is_doubted"), [("vmlinux", True), ("walk", False)])
+def test_only_a_kernel_is_doubted_for_its_patch_tables(binary, is_doubted):
+    program = Program(Elf(FIXTURES / binary))
+    analysis = pipeline.analyse(Aggregate(), program, Options())
+    function, real = next(iter(program.functions)), program.elf.section
+    assert analysis.doubt(function) is None
+    for size in 0, 8:
+        table = SimpleNamespace(name="__jump_table", size=size)
+        program.elf.section = lambda name, table=table: table if name == table.name else real(name)
+        assert bool(analysis.doubt(function)) == (is_doubted and size > 0)
+
+
+def test_data_runs_from_its_mapping_symbol_to_the_next_or_to_a_function():
+    def local(name, offset, type=STT_NOTYPE):
+        return Symbol(name, TEXT + offset, 0, type, STB_LOCAL, 1)
+
+    marks = local("$d", 4), local("$x", 12), local("$d", 16)
+    labels = local("early", 0), local("inside", 8), local("f", 20, STT_FUNC), local("late", 24)
+    for symbols in [*marks, *labels], [*marks, *labels[1:]]:
+        program = Program.__new__(Program)
+        program.elf, program.functions = Binary([NULL, *symbols]), []
+        program.elf.machine = Machine.AARCH64
+        program.symbols = name_symbols(program.elf)
+        found = [offset for offset in range(-4, 32, 4) if program.is_island(TEXT + offset)]
+        assert found == [4, 8, 16]

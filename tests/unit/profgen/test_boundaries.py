@@ -11,12 +11,14 @@ from profref.dialect import for_llvm
 from profref.formats.trace import Trace
 from profref.image.arch import Kind
 from profref.model.counters import EXTERNAL, CounterProfile, Counters
-from profref.model.profile import Attribute, Frame, FunctionProfile, Location
+from profref.model.profile import Attribute, Frame, FunctionProfile, Location, guid
 from profref.model.trace import BranchRecord, Sample
 from profref.profgen import functions, pipeline, probes, ranges, samples, trimming
 from profref.profgen.call_graph import call_count
 from profref.profgen.context_tree import build_tree
+from profref.profgen.contexts import split_at_inlining
 from profref.profgen.counting import FlatCounter
+from profref.profgen.nesting import inline
 from profref.profgen.options import Options
 from profref.profgen.preinliner import PreInliner
 from profref.profgen.sizes import Sizes
@@ -211,3 +213,32 @@ def test_a_size_is_of_the_functions_own_bytes_and_of_its_last_tree_of_probes():
         table = SimpleNamespace(trees=lambda function, trees=trees: trees * (function is main))
         sizes = Sizes([g, main], SimpleNamespace(frames_between=frames_between, probes=table))
         assert (sizes.of(nodes["main"]), sizes.of(nodes["g"])) == (7, size)
+
+
+def test_of_equal_candidates_the_one_with_the_higher_guid_goes_first():
+    for names in "ab", "bc", "cd", "ad":
+        root, nodes = under_main(**dict.fromkeys(names, 50))
+        options = Options(inline_limit_min=2, inline_limit_max=2)
+        PreInliner(root, lambda _: 1, Thresholds(90, 20, 1), options).run()
+        assert [name for name in names if nodes[name].profile.attributes] == [max(names, key=guid)]
+
+
+@pytest.mark.parametrize("bias", [7, -EVEN - 7, 2**64 - 7])
+def test_an_address_is_rebased_in_64_bits(bias):
+    assert samples.elf_address((EVEN + bias) % 2**64, bias, image()) == EVEN
+    assert samples.elf_address((EVEN + bias + 2**63) % 2**64, bias, image()) == EXTERNAL
+
+
+@pytest.mark.parametrize(("total", "left"), [(3, 0), (5, 0), (6, 1)])
+def test_nesting_takes_a_total_no_lower_than_zero(total, left):
+    site = Location(1)
+    caller = FunctionProfile("f", total, body={site: 5}, calls={site: {"g": 5}})
+    inline(caller, site, FunctionProfile("g"))
+    assert caller.total == left
+
+
+def test_a_range_is_cut_on_both_sides_of_code_with_no_debug_info():
+    stacks = [(Frame("f"),), (Frame("f"),), (), (), (Frame("f"),)]
+    code = SimpleNamespace(between=lambda *_: [SimpleNamespace(address=at) for at in range(5)])
+    fake = SimpleNamespace(code=code, frames_at=stacks.__getitem__)
+    assert split_at_inlining((0, 4), fake) == [(0, 1), (2, 2), (3, 3), (4, 4)]

@@ -153,6 +153,7 @@ def test_density_is_that_of_the_last_function_needed(cutoff, wanted):
     profile = profile_of([399_998, 1], [], [600_000], [1])
     assert density.density_of(profile, cutoff) == wanted
     assert density.density_of(profile, 1_000_000) == 1
+    assert density.density_of(profile_of([10**7], [1]), 1_000_000) == 1
 
 
 def test_advice_is_for_a_density_below_the_threshold():
@@ -203,6 +204,7 @@ def test_the_remedy_for_a_long_context_works():
     assert LONGEST_CONTEXT == 4096
     longest = (*range(64), *range(LONGEST_CONTEXT - 1), 0)
     assert fold_recursion(longest, 65) == longest[64:]
+    assert fold_recursion((*range(70), *range(70))) == tuple(range(70))
     assert len(fold_recursion((*longest, 1, 5), 64)) == LONGEST_CONTEXT + 2
     with pytest.raises(UnsupportedError, match="--compress-recursion=64"):
         fold_recursion((*longest, 5), 65)

@@ -4,7 +4,7 @@ from profref.diagnostics import Diagnostics
 from profref.formats.trace import Trace
 from profref.model.profile import Frame, FunctionProfile, Location, Profile
 from profref.model.trace import BranchRecord, Sample
-from profref.profgen import pipeline
+from profref.profgen import lines, pipeline
 from profref.profgen.nesting import nest_contexts
 from profref.profgen.options import Options
 from support import INPUTS
@@ -53,3 +53,24 @@ def test_nesting_loses_nothing_under_a_caller_that_has_no_profile():
         for n, caller in enumerate("abc")
     }
     assert nest_contexts(contexts, False) == {(Frame("leaf"),): FunctionProfile("leaf", total=111)}
+
+
+def test_most_of_a_profile_may_be_lost():
+    again = Frame("f", Location(1))
+    raw = Profile(context_sensitive=True)
+    raw.functions = {(again,) * n + (Frame("f"),): FunctionProfile("f", 10**n) for n in range(4)}
+    options, diagnostics = Options(cold_count=10**6, use_context_cost=False), Diagnostics()
+    image = pipeline.open_image(INPUTS / "profgen" / "calls", options, diagnostics)
+    pipeline.finish(raw, None, image, options, diagnostics)
+    # llvm-profgen 22 keeps the 1 and the 10.
+    assert diagnostics.account.tallies["lost-in-recursion"] == 1100
+
+
+def test_a_call_that_a_headless_callee_adds_to_a_counted_one_is_tallied():
+    site, diagnostics = Location(1), Diagnostics()
+    profile = Profile(context_sensitive=True)
+    profile.at((Frame("main"),)).add_call(site, "counted", 5)
+    for name, count in ("counted", 3), ("uncounted", 4):
+        profile.at((Frame("main", site), Frame(name))).add_body(site, count)
+    lines.credit_callers_of_headless(profile, diagnostics)
+    assert diagnostics.account.tallies == {"calls-credited-twice": 3}
