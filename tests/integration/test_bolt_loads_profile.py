@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from profaudit import api
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.formats.fdata import read_fdata
@@ -58,3 +59,12 @@ def test_fdata_gets_a_warning_where_llvm_bolt_stops_reading(tmp_path, rest):
     theirs = re.findall(r"invalid profile data detected at line (\d+)", bolt(path).stderr)
     ours = [re.search(r":(\d+): llvm-bolt", notice.text)[1] for notice in diagnostics.warnings]
     assert ours == theirs
+
+
+def test_a_check_passes_that_warning_on(tmp_path):
+    case, path = (FIXTURES / "walk", FIXTURES / "walk.data"), tmp_path / "fdata"
+    run(require("perf2bolt-22"), case[0], "-p", case[1], "-o", path)
+    path.write_text(path.read_text().replace("\n", "\n\n", 1))
+    result = api.check(*case, profile=path)
+    assert result
+    assert [note.code for note in result.deciding.notes] == ["bolt-stops-early"]

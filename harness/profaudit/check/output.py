@@ -64,6 +64,7 @@ def read_output(path: Path, kinds: frozenset[FileKind], expected: str, base: int
         return Output(None)
     if kind not in kinds:
         raise wrong_kind(path, kind, expected)
+    diagnostics = Diagnostics()
     if kind is FileKind.COUNTERS:
         from profref.formats.counters_text import read_counters
 
@@ -71,14 +72,13 @@ def read_output(path: Path, kinds: frozenset[FileKind], expected: str, base: int
     if kind is FileKind.FDATA:
         from profref.formats.fdata import read_fdata
 
-        return Output(read_fdata(path))
+        return Output(read_fdata(path, diagnostics), notices=tuple(diagnostics.warnings))
     if kind is FileKind.YAML:
         from profref.formats.bolt_yaml import read_bolt_yaml
 
         return Output(read_bolt_yaml(path))
     from profref.formats.profile import read_profile_and_format
 
-    diagnostics = Diagnostics()
     profile, profile_format = read_profile_and_format(path, diagnostics)
     short_summary = bool(diagnostics.account.tallies["short-summary"])
     return Output(profile, profile_format, tuple(diagnostics.warnings), short_summary)
