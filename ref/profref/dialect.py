@@ -87,6 +87,11 @@ class Dialect:
     x86_ifunc_entries: bool = _policy(
         True, "perf2bolt", "on x86-64, an ifunc's PLT entry is a function, named after its resolver"
     )
+    stray_branches_cost_both: bool = _policy(
+        True,
+        "perf2bolt",
+        "a function that branches into the middle of another's instruction has no graph either",
+    )
     statistics_decode_bolted_code: bool = _policy(
         True,
         "perf2bolt",
@@ -118,6 +123,7 @@ _CHANGES: dict[int, dict[str, bool]] = {
         "aarch64_epilogues": False,
         "aarch64_internal_calls": False,
         "x86_ifunc_entries": False,
+        "stray_branches_cost_both": False,
         "statistics_decode_bolted_code": False,
     },
     16: {

@@ -57,16 +57,41 @@ class Analysis(Survey):
             return f"the bytes at {address:#x} do not decode"
         if (address := self.jumps(function).not_modelled) is not None:
             return f"the jump at {address:#x} reads a fixed entry of a jump table"
+        if (address := self._stray_branch_to(function)) is not None:
+            return (
+                f"the branch at {address:#x} leads here from bytes that BOLT may not read as code"
+            )
         patch_tables = map(program.elf.section, _KERNEL_PATCH_TABLES if program.is_kernel else ())
         if table := next((table for table in patch_tables if table and table.size), None):
             return f"the kernel patches its own code ({table.name}), which profref does not model"
+        return None
+
+    def _stray_branch_to(self, function: Function) -> int | None:
+        """A branch to its inside from code that BOLT gives up on, or into one of its instructions.
+
+        Most are data that assembly code keeps in `.text`. What BOLT makes of them depends on the
+        order of its passes, and on which nonsense its decoder accepts.
+        """
+        inside = range(function.address + 1, function.end)
+        starts = self.program.body(function).index
+        for other in self.referrers.of(inside, besides=function):
+            if other.is_stub or not self._is_selected(other):
+                continue
+            is_abandoned = not other.well_formed or not self._decodes(other)
+            for branch in self.program.body(other).branches:
+                target = branch.target or 0
+                enters = target in inside and branch.address not in function
+                if enters and (is_abandoned or target not in starts):
+                    return branch.address
         return None
 
     def _flow(self, function: Function) -> Flow:
         program = self.program
         if not self.is_readable(function):
             return Flow()
-        if program.has_relocations and not self.has_sound_padding(function):
+        if program.has_relocations and not (
+            self.has_sound_padding(function) or self.is_padding_used(function)
+        ):
             return Flow()
         body, entry_points = program.body(function), self.entry_points(function)
         if entry_points and not (
@@ -79,6 +104,8 @@ class Analysis(Survey):
         branches = [instructions[body.index[branch.address]] for branch in body.branches]
         direct = {branch.address: branch.target for branch in branches if branch.target}
         elsewhere = {target for target in direct.values() if target not in body.index}
+        if not self.dialect.stray_branches_cost_both:
+            elsewhere = {target for target in elsewhere if target in function}
         if not entry_points <= body.index.keys() or not all(map(self.is_instruction, elsewhere)):
             return Flow()
 

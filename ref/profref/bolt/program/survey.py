@@ -22,6 +22,8 @@ class Pointers:
     """From other functions, or through the loader."""
     from_itself: set[int] = field(default_factory=set)
     from_data: set[int] = field(default_factory=set)
+    to_padding: set[int] = field(default_factory=set)
+    """Past its end, from x86-64 instructions that BOLT decodes."""
 
 
 class Survey:
@@ -42,17 +44,30 @@ class Survey:
         function = self.program.functions.reaching(address)
         if not function or address in function or not self.is_readable(function):
             return function
-        if self._is_padding_used(function):
+        if self.is_padding_used(function):
             return None
         return (
             function if self.program.has_relocations or self.has_sound_padding(function) else None
         )
 
-    def _is_padding_used(self, function: Function) -> bool:
-        """Unless the binary is BOLTed, only the functions that BOLT decodes can show this."""
+    def is_padding_used(self, function: Function) -> bool:
+        """Then it is no padding, but unnamed code or data, such as the constants of assembly code.
+
+        Unless the binary is BOLTed, only the functions that BOLT decodes can show this.
+        """
         padding = range(function.end, function.address + function.reach)
         users = self.referrers.of(padding, besides=function)
-        return bool(self._used_by(filter(self._is_heeded, users), padding))
+        if self._used_by(filter(self._is_heeded, users), padding):
+            return True
+        if self.pointers(function).to_padding:
+            return True
+        # Its own branch to its very end is `__builtin_unreachable`. On AArch64, a function owns
+        # the addresses that it computes in its padding.
+        body = self.program.body(function)
+        own = {branch.target for branch in body.branches} - {function.end}
+        if self.program.elf.machine is Machine.X86_64:
+            own.update(address for _, address in body.addresses_used)
+        return any(a and a in padding and not self.program.is_island(a) for a in own)
 
     def _is_heeded(self, function: Function) -> bool:
         return self.program.bat is not None or self.is_readable(function)
@@ -73,6 +88,10 @@ class Survey:
         is_init = "_init" in function.names and function.section.name == ".init"
         if is_init and not is_dynamic(program.elf):
             return False
+        return self._decodes(function)
+
+    def _decodes(self, function: Function) -> bool:
+        program = self.program
         body = program.body(function)
         if body.undecodable is not None or not body.instructions:
             return False
@@ -115,6 +134,7 @@ class Survey:
     def _pointers(self) -> dict[Function, Pointers]:
         functions, relocations = self.program.functions, self.program.relocations
         found: dict[Function, Pointers] = defaultdict(Pointers)
+        is_x86 = self.program.elf.machine is Machine.X86_64
 
         def interior(address: int) -> Function | None:
             function = functions.containing(address)
@@ -131,6 +151,10 @@ class Survey:
             if function := interior(target):
                 pointers = found[function]
                 (pointers.from_itself if place in function else pointers.from_outside).add(target)
+            elif is_x86 and (function := functions.reaching(target)) and target >= function.end:
+                user = functions.containing(place)
+                if user and self._is_heeded(user):
+                    found[function].to_padding.add(target)
         return found
 
     def used_by_others(self, function: Function, addresses: range) -> set[int]:

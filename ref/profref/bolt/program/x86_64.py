@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from numpy import int64
     from numpy.typing import NDArray
 
-_TRAP = re.compile(rb"(?=\xf4|\x48?\x0f[\x0b\xb9])")  # hlt, ud2, ud1
+# hlt, ud2 and ud1. The last can have prefixes: `-fsanitize-trap` writes `ud1 N(%eax),%eax`.
+_TRAP = re.compile(rb"(?=\xf4|[\x66\x67]{0,2}[\x40-\x4f]?\x0f[\x0b\xb9])")
 _COUNTING_BRANCH = re.compile(rb"\x67?[\xe0-\xe3]")  # loop, loope, loopne, jrcxz
 _SLOT_JUMP = re.compile(rb"\xff\x24?\x25")
 _ENDBR = b"\xf3\x0f\x1e"
