@@ -23,24 +23,38 @@ SHAPES = {
 }
 
 
-def check(folder, functions, version, link):
-    """With a run over each two neighbouring bytes, so that every fall-through edge shows."""
+def prepare(folder, text, version, flags, *, size, step=1):
+    """A binary, and short runs from every address, which show every block boundary."""
     require("perf")
+    source, binary, records = folder / "shapes.s", folder / "shapes", folder / "records"
+    source.write_text(text + "\n")
+    common = "-nostdlib", "-fuse-ld=lld", f"-Wl,-Ttext={START:#x}"
+    run(require("clang-22"), *common, *flags, source, "-o", binary, check=True)
+    with records.open("w") as out:
+        for address in range(START, START + size, step):
+            out.write(f"B 0 {address:x} 1 0\n")
+            for length in range(step, 7, step):
+                out.write(f"F {address:x} {address + length:x} 1\n")
+    return binary, records, require(f"perf2bolt-{version}")
+
+
+def check(folder, functions, version, link):
     lines = []
     for number, (code, after) in enumerate([*functions, ("", "")]):
         name = f"f{number}" if number else "_start"
         lines += [f".balign {ROOM}; .globl {name}; .type {name},@function", f"{name}:"]
         lines += ["test %edi,%edi; je 1f; inc %eax; 1: nop", code, "nop; ret"]
         lines += [f".size {name},.-{name}", after]
-    source, binary, records = folder / "shapes.s", folder / "shapes", folder / "records"
     # The call gives `.text` a relocation, by which BOLT knows that they were kept.
-    source.write_text("\n".join([*lines, ".type last,@function; last: call _start; ret\n"]))
-    flags = "-nostdlib", "-static", "-fuse-ld=lld", f"-Wl,-Ttext={START:#x}", *link
-    run(require("clang-22"), *flags, source, "-o", binary, check=True)
-    addresses = range(START, START + ROOM * len(functions))
-    runs = (f"B 0 {a:x} 1 0\nF {a:x} {a + size:x} 1\n" for a in addresses for size in range(1, 7))
-    records.write_text("".join(runs))
-    return api.check(binary, records, tool=require(f"perf2bolt-{version}"), flags=["--pa"])
+    text = "\n".join([*lines, ".type last,@function; last: call _start; ret"])
+    flags = "-static", *link
+    binary, records, tool = prepare(folder, text, version, flags, size=ROOM * len(functions))
+    return api.check(binary, records, tool=tool, flags=["--pa"])
+
+
+def assert_agrees(binary, records, tool, *flags):
+    result = api.check(binary, records, tool=tool, flags=["--pa", *flags])
+    assert result.verdict is Verdict.AGREE, api.report(result)
 
 
 @pytest.mark.parametrize(("version", "link"), [(22, ["-Wl,-q"]), (22, []), (19, ["-Wl,-q"])])
@@ -54,3 +68,35 @@ def test_data_that_seems_to_branch_into_a_function_is_not_the_tools_fault(tmp_pa
     result = check(tmp_path, functions, 19, ["-Wl,-q"])
     assert result.verdict is Verdict.INCONCLUSIVE, api.report(result)
     assert "may not read as code" in api.report(result)
+
+
+def test_the_loader_makes_no_entry_in_a_function_with_no_symbol(tmp_path):
+    text = """
+    .cfi_startproc; inc %eax; 1: inc %eax; ret; .cfi_endproc
+    .globl _start; .type _start,@function; _start: inc %eax; 2: inc %eax; ret; .size _start,5
+    .data; .quad 1b, 2b
+    """
+    assert_agrees(*prepare(tmp_path, text, 22, ["-pie"], size=10))
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_yaml_has_no_branch_from_where_none_is(tmp_path, version):
+    text = """
+    .globl _start; .type _start,@function
+    _start: test %edi,%edi; 1: inc %eax; inc %eax; jne 1b; ret; .size _start,.-_start
+    """
+    binary, records, tool = prepare(tmp_path, text, version, ["-static"], size=1)
+    with records.open("a") as out:
+        out.writelines(f"B {START + n:x} {START + 2:x} {2**n} 0\n" for n in range(3, 8))
+    assert_agrees(binary, records, tool, "--profile-format=yaml")
+
+
+def test_a_call_whose_relocation_lld_has_misplaced(tmp_path):
+    """With this flag, lld writes the call as the last input section + 4, which is inside `b`."""
+    text = """
+    .globl _start; .type _start,@function; _start: nop; .Lcallee: ret; .size _start,8
+    .section .text.c,"ax"; .type c,@function; c: bl .Lcallee; ret; .size c,8
+    .section .text.b,"ax"; .type b,@function; b: nop; nop; nop; ret; .size b,16
+    """
+    flags = "--target=aarch64-linux-gnu", "-static", "-Wl,-q,--fix-cortex-a53-843419"
+    assert_agrees(*prepare(tmp_path, text, 22, flags, size=32, step=4))

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from profref.bolt.edges import Edges, Place, original
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
-from profref.bolt.program.graph import Graph
+from profref.bolt.program.graph import Block, Graph
 from profref.image.arch import Kind
 from profref.model.fdata import BlockCount, Taken, add_taken
 
@@ -61,12 +61,19 @@ def _successor(
         yield BlockCount(name, "succ", *ends), taken
     elif (graph := analysis.flow(function).graph) and source != target:
         first, second = (graph.number_at(function.address + end) for end in (source, target))
-        if first is not None and second is not None:
+        if first is None or second is None:
+            return
+        if _can_leave(graph.blocks[first], function.address + source):
             start = graph.blocks[second].start
             if start == function.address + target and _leads_to(
                 function, graph, first, start, analysis
             ):
                 yield BlockCount(name, "succ", first, second), taken
+
+
+def _can_leave(block: Block, address: int) -> bool:
+    """BOLT knows where a block's branches and its last instruction are, and no others."""
+    return any(i.address == address and (i.kind or i is block.last) for i in block.instructions)
 
 
 def _leads_to(

@@ -146,6 +146,7 @@ def _add_unnamed_frames(
                 frame.size,
                 section,
                 [f"__BOLT_FDE_FUNCat{address:x}"],
+                has_symbol=False,
                 exception_table=frame.exception_table,
             )
             covered_to = address + frame.size

@@ -22,6 +22,8 @@ class Function:
     """The addresses of symbols inside it."""
     well_formed: bool = True
     """Its symbol agrees with its neighbours and with the unwind tables."""
+    has_symbol: bool = True
+    """Otherwise it is known from the unwind tables."""
     is_stub: bool = False
     """Made by the linker in a PLT section. BOLT does not look inside."""
     is_plt_entry: bool = False

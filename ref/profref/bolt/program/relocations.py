@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from profref.image.elf import SHT_RELA, ElfFile, Machine, Section
-from profref.image.symbols import Symbol
+from profref.image.symbols import STT_SECTION, Symbol
 
 _ROW = struct.Struct("<QIIq")
 _SHT_DYNAMIC, _SHT_RELR = 6, 19
@@ -32,6 +32,7 @@ _TYPES = {
     # From ABS64 to ADD_ABS_LO12_NC.
     Machine.AARCH64: _Types(1027, 1032, frozenset(range(257, 278)), frozenset()),
 }
+_AARCH64_BRANCHES = (282, 283)  # JUMP26 and CALL26
 
 
 class Pointer(NamedTuple):
@@ -113,7 +114,10 @@ def _read_static(
             continue
         if place in loaded and elf.machine is Machine.X86_64:
             continue
-        if kind in types.pointers:
+        # A branch shows its own target. But after `--fix-cortex-a53-843419`, lld's symbol for a
+        # section may not be at its start, and BOLT believes the relocation.
+        is_branch = elf.machine is Machine.AARCH64 and kind in _AARCH64_BRANCHES
+        if kind in types.pointers or (is_branch and symbol.type == STT_SECTION):
             target = (symbol.address + addend) % 2**64
             if patched.executable:
                 found.in_code.append(Pointer(place, target))

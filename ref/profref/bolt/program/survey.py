@@ -141,8 +141,9 @@ class Survey:
             is_inside = function and address != function.address
             return function if is_inside and not self.program.is_island(address) else None
 
+        # BOLT reads the loader's relocations before it looks for functions in the unwind tables.
         for target in relocations.rebased:
-            if function := interior(target):
+            if (function := interior(target)) and function.has_symbol:
                 found[function].from_outside.add(target)
         for target in relocations.in_data.values():
             if function := interior(target):
