@@ -47,7 +47,9 @@ class Dialect:
         "pre-aggregated input may have T, R, r, S and E records, not just B, F and f",
     )
     unknown_ends_are_zero: bool = _policy(
-        True, "perf2bolt", "a pre-aggregated address that is in no function is written as 0"
+        True,
+        "perf2bolt",
+        "an address in no function is written as 0, even if it is pre-aggregated or just after one",
     )
     returns_mark_call_continuations: bool = _policy(
         True,

@@ -4,7 +4,7 @@ import pytest
 
 from profaudit import api
 from profaudit.check.result import Verdict
-from support import require, run
+from support import INPUTS, require, run
 
 START, ROOM = 0x210000, 0x20
 """Where the first function is, and how far apart they are."""
@@ -17,6 +17,7 @@ SHAPES = {
     "a neighbour's table": [("lea 9f(%rip),%rax", ""), ("", TABLE)],
     "a neighbour's table by address": [("mov $9f,%eax", ""), ("", TABLE)],
     "own code": [("jne 9f", "nop; 9: ret")],
+    "unnamed code": [("", "nop; call _start; ret")],
     "unused table": [("", TABLE)],
     "traps": [(f"ud1 {operands}", "") for operands in ("1(%eax),%eax", "%ax,%ax", "%r8d,%r9d")],
     "into an instruction": [("jne 9f+1", ""), ("9: mov $0x90909090,%eax", "")],
@@ -100,3 +101,22 @@ def test_a_call_whose_relocation_lld_has_misplaced(tmp_path):
     """
     flags = "--target=aarch64-linux-gnu", "-static", "-Wl,-q,--fix-cortex-a53-843419"
     assert_agrees(*prepare(tmp_path, text, 22, flags, size=32, step=4))
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_samples_in_code_that_has_no_symbol_and_no_unwind_entry(tmp_path, version):
+    require("perf")
+    require("qemu-x86_64")
+    source, binary, trace = tmp_path / "run.s", tmp_path / "run", tmp_path / "trace"
+    source.write_text("""
+    .globl run; .type run,@function
+    run: mov $300,%ecx; 1: call 2f; dec %ecx; jne 1b; xor %eax,%eax; ret; .size run,.-run
+    nop; 2: jmp leaf
+    .type leaf,@function; leaf: inc %eax; ret; .size leaf,.-leaf
+    """)
+    flags = "-O2", "-nostdlib", "-static", "-fuse-ld=lld"
+    run(require("clang-22"), *flags, source, INPUTS / "start.c", "-o", binary, check=True)
+    run("profaudit", "record", "-o", trace, "--period", "29", "--", binary, check=True)
+    for flags in ([], ["-w", "yaml"]):
+        result = api.check(binary, trace, tool=require(f"perf2bolt-{version}"), flags=flags)
+        assert result.verdict is Verdict.AGREE, api.report(result)

@@ -6,7 +6,7 @@ trace --count--> Aggregate --attribute--> Conversion
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 from profref.addrspace import Placer
@@ -218,9 +218,15 @@ def location(place: Place, program: Program, *, keep_unknown: bool = False) -> L
 
 def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge, Taken]:
     """Edges merge where their ends are unknown, or are two PLT entries of one name."""
-    keep_unknown = options.preaggregated and not options.dialect.unknown_ends_are_zero
+
+    @cache
+    def name(place: Place) -> Location:
+        # A sample's unknown address is made 0 before decoding shows which padding is code.
+        survives = options.preaggregated or program.functions.reaching(place.offset) is not None
+        keep_unknown = survives and not options.dialect.unknown_ends_are_zero
+        return location(place, program, keep_unknown=keep_unknown)
+
     named: dict[Edge, Taken] = {}
-    name = cache(partial(location, program=program, keep_unknown=keep_unknown))
     for (source, target), taken in edges.counts.items():
         add_taken(named, Edge(name(source), name(target)), taken)
     return named

@@ -90,7 +90,9 @@ def test_static_relocations_count_only_if_asked_for():
     binary.add_rows(".rela.data", (DATA, R_64, 1, -TEXT - 1), (DATA + 8, R_PC32, 1, 0), patches=2)
     assert read_relocations(binary, static=False) == Relocations()
     found = read_relocations(binary, static=True)
-    assert found == Relocations({DATA: 2**64 - 1}, [Pointer(TEXT, TEXT + 3)], {DATA + 8})
+    assert found == Relocations(
+        {DATA: 2**64 - 1}, [Pointer(TEXT, TEXT + 3)], {DATA + 8}, code_places=[TEXT, TEXT]
+    )
 
 
 def test_a_pointer_that_the_loader_moves_is_not_also_a_static_one():

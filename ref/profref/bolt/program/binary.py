@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
 
-from profref.bolt.program.discovery import discover, section_at
+from profref.bolt.program.discovery import absorb_relocated_padding, discover, section_at
 from profref.bolt.program.functions import Function, Functions
 from profref.bolt.program.machine import Code, machine_for
 from profref.bolt.program.names import Named, is_mapping_symbol, name_symbols
@@ -65,7 +65,9 @@ class Program:
     @cached_property
     def functions(self) -> Functions:
         ifuncs = self._dialect.x86_ifunc_entries or self.elf.machine is not Machine.X86_64
-        return discover(self.elf, self.machine, self.symbols, self.relocations.slots, ifuncs)
+        found = discover(self.elf, self.machine, self.symbols, self.relocations.slots, ifuncs)
+        absorb_relocated_padding(found, self.relocations.code_places)
+        return found
 
     def profile_name(self, function: Function) -> str:
         """BOLT reorders functions, and with them the numbers of local names. So the profile of a

@@ -1,7 +1,7 @@
 """Which functions a binary has: from its symbols, then its PLT, then its unwind tables."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, takewhile
@@ -47,6 +47,16 @@ def discover(
         _settle_extent(function, [boundaries[index] for index in later], limit)
     _link_fragments(by_address, symbols)
     return Functions([*functions, *_unnamed_veneers(Functions(functions), elf, machine)])
+
+
+def absorb_relocated_padding(functions: Functions, places: Sequence[int]) -> None:
+    """Padding has no relocations. If it does, it is unnamed code, and BOLT gives it to the
+    function before it, which it then does not decode."""
+    places = sorted(places)
+    for function in functions:
+        limit = function.address + function.reach
+        if bisect_left(places, function.end) < bisect_left(places, limit):
+            function.size, function.well_formed = function.reach, False
 
 
 def _names_section(named: Named, names: Sequence[str]) -> bool:

@@ -54,6 +54,8 @@ class Relocations:
     """The targets of pointers that the loader moves with the binary."""
     slots: dict[int, str | int] = field(default_factory=dict)
     """What the loader puts in each GOT slot: a symbol by name, or a resolver by address."""
+    code_places: list[int] = field(default_factory=list)
+    """Where the static ones of x86-64 code are, whatever they point at."""
 
 
 def is_dynamic(elf: ElfFile) -> bool:
@@ -109,7 +111,10 @@ def _read_static(
 ) -> None:
     types = _TYPES[elf.machine]
     code = {section.number for section in elf.sections if section.executable}
+    is_x86_code = patched.executable and elf.machine is Machine.X86_64
     for place, kind, symbol, addend in rows(elf, table, elf.symbols):
+        if is_x86_code and kind and place not in loaded:
+            found.code_places.append(place)
         if not symbol or symbol.section not in code:
             continue
         if place in loaded and elf.machine is Machine.X86_64:
