@@ -1,5 +1,6 @@
 """The reference for perf2bolt: fdata or the counts of YAML, and the statistics line."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -32,6 +33,8 @@ class Perf2boltReference(Reference):
 
     kind = ToolKind.PERF2BOLT
     known_flags = FLAGS
+    block_changes: Sequence[Callable[[BlockProfile], BlockProfile]] = ()
+    """In a prediction, what known bugs do to the YAML."""
 
     def __init__(self, case: Case, llvm_version: int, dialect: Dialect) -> None:
         super().__init__(case, llvm_version, dialect)
@@ -85,15 +88,18 @@ class Perf2boltReference(Reference):
             assert self.conversion.statistics
             return self.conversion.statistics
         if stage is Stage.YAML:
-            return pipeline.block_profile(self.aggregate, self.program, self.options)
+            return self._blocks()
         return self.conversion.fdata
+
+    def _blocks(self, *, depth_first: bool = False) -> BlockProfile:
+        blocks = pipeline.block_profile(self.aggregate, self.program, self.options, depth_first)
+        for change in self.block_changes:
+            blocks = change(blocks)
+        return blocks
 
     def output(self, stage: Stage, like: Output | None = None) -> Output:
         if like and isinstance(like.value, BlockProfile):
-            depth_first = like.value.depth_first
-            return Output(
-                pipeline.block_profile(self.aggregate, self.program, self.options, depth_first)
-            )
+            return Output(self._blocks(depth_first=like.value.depth_first))
         return Output(self.compute(stage))
 
     def tables(self, stage: Stage, output: Output) -> tuple[Table, Table]:

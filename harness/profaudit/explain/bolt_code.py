@@ -16,7 +16,7 @@ from profref.bolt.program.relocations import Pointer, rows
 from profref.bolt.strays import stray_relocations
 from profref.image.elf import Machine
 from profref.image.symbols import STB_LOCAL, STT_FILE
-from profref.model.fdata import Aggregate, Location, Run, Taken, add_taken
+from profref.model.fdata import Aggregate, BlockCount, BlockProfile, Location, Run, Taken, add_taken
 
 _ADD_ABS_LO12_NC = 277
 _ADR, _ADR_MASK = 0x1000_0000, 0x9F00_0000
@@ -99,6 +99,35 @@ def cold_hits_from_hot_start(scene: BoltScene) -> Effect | None:
     return Effect(
         f"the cold fragment {cold.name} has samples",
         conversion=lambda right: replace(right, fdata=replace(right.fdata, hits=dict(hits))),
+    )
+
+
+def blocks_labelled_by_position(scene: BoltScene) -> Effect | None:
+    """The counts of block N are labelled with the number of the note's Nth block, by offset."""
+    program = scene.reference.program
+    labels = {}
+    for address, blocks in program.bat.blocks.items() if program.bat else ():
+        numbers = [blocks[offset] for offset in sorted(blocks)]
+        function = program.functions.containing(address)
+        if function and numbers != list(range(len(numbers))):
+            labels[program.profile_name(function)] = dict(enumerate(numbers))
+
+    def relabelled(right: BlockProfile) -> BlockProfile:
+        counts: dict[BlockCount, Taken] = {}
+        for key, taken in right.counts.items():
+            if key.function in labels and key.block is not None:
+                label = labels[key.function].get(key.block, 0)
+                # An added block has no hash, and LLVM 19 leaves out a block with none.
+                if key.block and not label and scene.reference.llvm_version <= 19:
+                    continue
+                key = key._replace(block=label)
+            add_taken(counts, key, taken)
+        return replace(right, counts=counts)
+
+    if not labels:
+        return None
+    return Effect(
+        f"the note's blocks of {min(labels)} are not the original ones", blocks=relabelled
     )
 
 

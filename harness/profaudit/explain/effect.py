@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from profref.bolt.pipeline import Conversion, Program
     from profref.image.binary import Image
     from profref.model.counters import CounterProfile
-    from profref.model.fdata import Aggregate
+    from profref.model.fdata import Aggregate, BlockProfile
     from profref.model.profile import Profile
 
 R = TypeVar("R", bound=Reference)
@@ -62,6 +62,8 @@ class Effect:
     """Changes a program that was opened for this prediction, before its first use."""
     aggregate: "Callable[[Aggregate], Aggregate] | None" = None
     conversion: "Callable[[Conversion], Conversion] | None" = None
+    blocks: "Callable[[BlockProfile], BlockProfile] | None" = None
+    """Changes the counts of a YAML profile, and not the fdata."""
 
 
 @dataclass(slots=True)

@@ -109,7 +109,9 @@ def _predict_perf2bolt(prediction: "Perf2boltReference", effects: Sequence[Effec
     aggregate = _through(prediction.aggregate, [e.aggregate for e in effects])
     prediction = prediction.altered(aggregate=aggregate)
     conversion = _through(prediction.conversion, [e.conversion for e in effects])
-    return prediction.altered(conversion=conversion)
+    prediction = prediction.altered(conversion=conversion)
+    prediction.block_changes = [e.blocks for e in effects if e.blocks]
+    return prediction
 
 
 def _through(value: T, changes: Sequence[Callable[[T], T] | None]) -> T:
