@@ -65,6 +65,12 @@ def measure(copy: Path) -> Reach:
         seen = {test for by_test in lines.values() for test in by_test}
         if seen.isdisjoint(lit) or seen <= {*lit, ON_IMPORT}:
             raise MutationError("the tests do not run the copy of the reference")
+        for package in PACKAGES:
+            # A test that only reads a constant runs no line, and is still one of its package's.
+            tests = (test for test in outcomes if test.startswith(f"tests/unit/{package}/"))
+            lines.setdefault(f"{REFERENCE}/{package}/__init__.py", {}).update(
+                {test: [] for test in tests}
+            )
         save(saved, json.dumps(lines).encode())
     return Reach(json.loads(saved.read_text()), lit)
 
