@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from profref.image.arch import Kind
+from profref.image.arch import Instruction, Kind
 from profref.image.binary import Image
 from profref.image.functions import Function
 from profref.model.counters import Branch, CallSites
@@ -41,11 +41,16 @@ class TailCalls:
             return
         if instruction.kind is Kind.CALL:
             self._callees[source].add(goal.function)
-        elif instruction.kind in (Kind.JUMP, Kind.INDIRECT_JUMP):  # noqa: SIM102
-            # A conditional jump to another function is not taken for a tail call.
-            if origin.function is not goal.function:
-                self._jumps[origin.function].add((source, goal.function))
-                self._jumpers[goal.function].add(origin.function)
+        elif origin.function is not goal.function and self._may_leave(instruction, origin.function):
+            self._jumps[origin.function].add((source, goal.function))
+            self._jumpers[goal.function].add(origin.function)
+
+    def _may_leave(self, jump: Instruction, function: Function) -> bool:
+        """By the code, whatever the trace says. A conditional jump is not taken for a tail call."""
+        if jump.kind is not Kind.JUMP or jump.target is None:
+            return jump.kind is Kind.INDIRECT_JUMP
+        part = self._image.functions.range_at(jump.target)
+        return part is not None and part.function is not function
 
     def _between(self, site: int, address: int) -> CallSites:
         """The tail calls from the call at `site` to the function at `address`, if unique."""

@@ -24,7 +24,8 @@ def jump(source, target):
 
 
 def code_at(address):
-    return SimpleNamespace(kind=Kind.CALL if address == CALL else Kind.JUMP)
+    kind = Kind.CALL if address == CALL else Kind.JUMP
+    return SimpleNamespace(kind=kind, target=100 * (address % 100 - 1))
 
 
 IMAGE = SimpleNamespace(
@@ -71,3 +72,13 @@ def test_a_probe_at_a_functions_end_does_not_move_its_counts():
     contexts = probes.context_profile(counters, image, table, options).functions
     callers = {tuple(f.function for f in c[-3:]) for c in contexts if c[-1].function == "only"}
     assert ("first", "second", "only") in callers
+
+
+@pytest.mark.parametrize(("coded_target", "is_tail_call"), [(0, False), (2, True)])
+def test_a_jump_within_its_function_is_no_tail_call_whatever_the_trace_says(
+    coded_target, is_tail_call
+):
+    # llvm-profgen 22 picks the direct jumps that may be tail calls when it disassembles.
+    source = jump(0, coded_target)
+    calls = TailCalls([(CALL, 0), (source, 100)], IMAGE, 5)
+    assert calls.restore((CALL,), 100) == (CALL, *[source] * is_tail_call)
