@@ -14,8 +14,7 @@ from profref.bolt.counting import BranchCounter
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics, ProfrefError
 from profref.dialect import for_llvm
-from profref.formats import trace
-from profref.formats.perfdata import numbering
+from profref.formats import array_memo, trace
 from profref.model.trace import Mmap, Sample
 from support import traces as t
 from support.bolt import FIXTURES, events_of
@@ -44,7 +43,7 @@ def outcome(binary, path, flags, in_bulk, *, batch_size=3, slot_bits=2):
     with (
         patch.object(trace, "SIFTING_SIZE", 0 if in_bulk else 2**62),
         patch.object(bulk, "BATCH_SIZE", batch_size),
-        patch.object(numbering, "SLOT_BITS", slot_bits),
+        patch.object(array_memo, "SLOT_BITS", slot_bits),
         patch.object(BranchCounter, "add", autospec=True, side_effect=BranchCounter.add) as plain,
     ):
         try:

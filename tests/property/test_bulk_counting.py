@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from profref import parallel
 from profref.diagnostics import Diagnostics, InputError
-from profref.formats import source
+from profref.formats import array_memo, source
 from profref.formats.trace import open_trace
 from profref.profgen import bulk, pipeline
 from profref.profgen.options import Options
@@ -28,6 +28,10 @@ EDITS = [
     lambda line: line.replace("/0x", "/0y", 1),
     lambda line: line.replace("  0x", "\t0x"),
     lambda line: line.replace("  0x", " 1040 0x", 1),
+    lambda line: line.replace("/0 ", "/0\0 ", 1),
+    lambda line: line.replace("/0 ", "/0\r ", 1),
+    lambda line: line.replace("/0 ", "/0\u00a0", 1),
+    lambda line: line.replace("/0 ", "/" + "0" * 300 + " ", 1),
     lambda line: line.lstrip(),
     lambda line: line[:17],
     lambda line: line[:-9],
@@ -57,6 +61,7 @@ def outcome(path, options, smallest_rest):
     diagnostics = Diagnostics()
     with (
         patch.multiple(bulk, SMALLEST_REST=smallest_rest, BLOCK_SIZE=1500, STRETCH_SIZE=4000),
+        patch.object(array_memo, "SLOT_BITS", 4),
         patch.object(source, "BLOCK_SIZE", 512),
         patch.object(parallel, "usable_cores", lambda: 2),
     ):

@@ -14,17 +14,18 @@ from profref.addrspace import Placer
 from profref.bolt.counting import INTERRUPT, SKYLAKE_DEPTH, BranchCounter
 from profref.bolt.neighbours import START
 from profref.diagnostics import Drop
+from profref.formats.array_memo import Array
 from profref.formats.memo import Memo
 from profref.formats.packed import PackedSample
 from profref.formats.perfdata import abi
-from profref.formats.perfdata.numbering import RecordNumbers, Words
+from profref.formats.perfdata.numbering import RecordNumbers
 from profref.model.trace import BranchRecord
 
 BATCH_SIZE = 1 << 11
 """Samples. Few enough for their records to stay in the processor's cache."""
 
 Sizes = NDArray[np.int64]
-"""How many records each sample has. An array of `Words` has those of all, end to end."""
+"""How many records each sample has. An `Array` has those of all, end to end."""
 
 
 class BulkCounter:
@@ -95,6 +96,6 @@ def _starts(sizes: Sizes) -> Sizes:
     return starts
 
 
-def _without(places: NDArray[np.intp], codes: Words, sizes: Sizes) -> tuple[Words, Sizes]:
+def _without(places: NDArray[np.intp], codes: Array, sizes: Sizes) -> tuple[Array, Sizes]:
     owners = sizes.cumsum().searchsorted(places, side="right")
     return np.delete(codes, places), sizes - np.bincount(owners, minlength=len(sizes))

@@ -208,7 +208,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
         yield sys.stdin.buffer
         return
     try:
-        file = path.open("rb")
+        file = path.open("rb", BLOCK_SIZE)
     except FileNotFoundError:
         raise InputError(path, "No such file or directory", remedy="check the path") from None
     except IsADirectoryError:

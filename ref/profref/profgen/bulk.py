@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from profref import limits
@@ -27,13 +27,12 @@ if TYPE_CHECKING:
 
 SMALLEST_REST = 1 << 22
 """A shorter stretch of trace is done before NumPy would have been imported."""
-BLOCK_SIZE = 1 << 17
-"""Small enough to stay in the processor's cache."""
+BLOCK_SIZE = 1 << 20
+"""Large enough that the calls into NumPy cost little."""
 STRETCH_SIZE = 1 << 24
 """One core's turn."""
 
 _LINE_START = re.compile(rb"(?=[ 0-9a-f]{16}) +[0-9a-f]{1,16} +0x")
-_OTHER_SPACES = b"\t\r\v\f"
 
 
 class _Stretch(NamedTuple):
@@ -106,15 +105,14 @@ class BulkCounter:
         position, lines, pairs = start, 0, [np.empty(0, np.int64)]
         while position < end:
             block = os.pread(descriptor, min(BLOCK_SIZE, end - position), position)
-            *whole_lines, rest = block.split(b"\n")
-            if any(space in block for space in _OTHER_SPACES):
-                break
-            words = self._words_of(whole_lines)
+            plain = list(takewhile(_LINE_START.match, block.split(b"\n")[:-1]))
+            size = sum(map(len, plain)) + len(plain)
+            words = self._words_of(block[:size], len(plain)) if plain else None
             if words is None:
                 break
             pairs.append(words[:-1] << 32 | words[1:])
-            position += len(block) - len(rest)
-            lines += len(whole_lines)
+            position += size
+            lines += len(plain)
 
         distinct, counts = np.unique(np.concatenate(pairs), return_counts=True)
         branches = self._words.branches()
@@ -125,17 +123,17 @@ class BulkCounter:
         ]
         return _Stretch(position - start, lines, position == end, counted)
 
-    def _words_of(self, lines: list[bytes]) -> "NDArray[np.int64] | None":
+    def _words_of(self, block: bytes, lines: int) -> "NDArray[np.int64] | None":
         """The numbers of the lines' ips and of the branches that count; None unless plain."""
         import numpy as np
 
-        if not lines or not all(map(_LINE_START.match, lines)):
+        if (found := self._words.numbers(block, lines)) is None:
             return None
-        numbers = np.frombuffer(self._words.packed(lines), "<i8")
+        numbers = found.astype(np.int64)
         words, loads = numbers & (1 << LOAD_SHIFT) - 1, numbers >> LOAD_SHIFT
         starts = np.flatnonzero(words == NEW_SAMPLE)
         # Every line starts with an ip, so an extra one is in the middle of a line.
-        if words.min() == UNEXPECTED or len(starts) != len(lines):
+        if words.min() == UNEXPECTED or len(starts) != lines:
             return None
         highest = np.maximum.reduceat(loads, starts).repeat(np.diff(starts, append=len(words)))
         if np.any((loads != 0) & (loads != highest)) or len(words) > limits.MAX_BRANCHES:

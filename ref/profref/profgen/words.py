@@ -2,16 +2,20 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from profref.addrspace import Placer
 from profref.addrspace.processes import Extent
 from profref.diagnostics import Drop
-from profref.formats.memo import BulkMemo, Memo
+from profref.formats.memo import Memo
 from profref.formats.perfscript.syntax import LONGEST_BRANCH, branch_fields, branch_of
 from profref.model.counters import Branch
 from profref.model.trace import BranchRecord
 from profref.profgen.counting import SampleCounter
+
+if TYPE_CHECKING:
+    from profref.formats.array_memo import Array
+    from profref.formats.perfscript.numbering import WordNumbers
 
 UNEXPECTED, LEFT_OUT, NEW_SAMPLE = range(3)
 """What a word is, if not a branch that counts. Those have the numbers above."""
@@ -32,6 +36,8 @@ class Words:
         self._numbers: dict[Branch, int] = {}
         self._loads: dict[int, int] = {}
         self._code: set[Extent] = set()
+        self._by_word: WordNumbers | None = None
+        """Made when needed, as it imports NumPy."""
         self._forget()
 
     def follow(self, code: set[Extent]) -> None:
@@ -45,19 +51,19 @@ class Words:
                 break
         self._code = code
 
-    def packed(self, lines: Sequence[bytes]) -> bytes:
-        """The numbers of their words, in eight bytes each."""
-        numbers_of = self._by_word.of
-        return b"".join([b"".join(numbers_of(line.split())) for line in lines])
+    def numbers(self, text: bytes, lines: int) -> "Array | None":
+        if self._by_word is None:
+            from profref.formats.perfscript.numbering import WordNumbers
+
+            self._by_word = WordNumbers(self._number_of)
+        return self._by_word.of(text, lines)
 
     def branches(self) -> list[Branch | None]:
         """By number."""
         return [*[None] * (NEW_SAMPLE + 1), *self._numbers]
 
     def _forget(self) -> None:
-        self._by_word: BulkMemo[bytes, bytes] = BulkMemo(
-            lambda word: self._number_of(word).to_bytes(8, "little")
-        )
+        self._by_word = None
         self._by_ends = Memo(self._number_of_ends)
         self._bias_at = Memo(self._find_bias)
         self._pages_seen: set[int] = set()

@@ -152,7 +152,7 @@ def test_it_needs_a_flat_trace_and_a_known_load(small, tmp_path):
         assert bench.take(SAMPLES) == 0
 
 
-def test_the_sizes_are_megabytes_for_a_trace_and_less_for_a_block(tmp_path, monkeypatch):
+def test_the_sizes_are_megabytes_for_a_trace_and_one_for_a_block(tmp_path, monkeypatch):
     """A short trace is not worth NumPy's import, and one stretch is not worth a fork."""
     monkeypatch.setattr(parallel, "usable_cores", lambda: 1)
     bench, unit = Bench(tmp_path, load(1, 0x201000)), line(8, BACK)[:-1].ljust(999) + "\n"
@@ -164,7 +164,7 @@ def test_the_sizes_are_megabytes_for_a_trace_and_less_for_a_block(tmp_path, monk
         assert bench.skip([unit] * 6000) == 6000
     ((first, end),) = forks.call_args.args[1]
     assert (1_000_000 < first < 3_000_000, end) == (True, 6_000_777)
-    assert 100_000 < max(call.args[1] for call in reads.call_args_list) < 200_000
+    assert 500_000 < max(call.args[1] for call in reads.call_args_list) < 2_000_000
 
 
 def test_many_distinct_branches_and_many_dropped_samples(small, tmp_path):
