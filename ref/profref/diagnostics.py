@@ -104,6 +104,15 @@ class Diagnostics:
         if self.on_warning:
             self.on_warning(notice)
 
+    def add(self, other: "Diagnostics") -> None:
+        """Take in what a forked copy had to say."""
+        self.account.read += other.account.read
+        self.account.used += other.account.used
+        self.account.dropped.update(other.account.dropped)
+        self.account.tallies.update(other.account.tallies)
+        for notice in other.warnings:
+            self.warn(notice.code, notice.text)
+
     def warn_share(self, code: str, part: int, whole: int, text: str) -> None:
         """Warn of `part` out of `whole`, unless there is none."""
         if part and whole:

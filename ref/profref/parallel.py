@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, suppress
-from typing import BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -51,12 +51,17 @@ def forked_iter(items: Iterator[Item]) -> Generator[Item, None, None] | None:
     cleanup = ExitStack()
     pipe = _fork(items, cleanup) if usable_cores() > 1 else None
 
-    def receive(source: BinaryIO) -> Generator[Item, None, None]:
+    def receive(source: BinaryIO) -> Generator[Any, None, None]:
         with cleanup, suppress(EOFError, pickle.UnpicklingError):
+            yield None
             while True:
                 yield pickle.load(source)
 
-    return receive(pipe) if pipe else None
+    if pipe is None:
+        return None
+    received = receive(pipe)
+    next(received)  # From here on, closing it stops the copy.
+    return received
 
 
 def _fork(results: Iterator[object], cleanup: ExitStack) -> BinaryIO | None:

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profref.bolt import bulk, neighbours, pipeline
+from profref import parallel
+from profref.bolt import bulk, neighbours, overlap, pipeline
 from profref.bolt.counting import BranchCounter
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics, ProfrefError
@@ -82,6 +83,19 @@ def test_a_recording_counts_the_same_in_bulk(binary, name, flags, is_sifted):
     result, counted_singly = outcome(binary, FIXTURES / name, flags, in_bulk=True)
     assert result == expected
     assert (counted_singly < samples) == is_sifted
+
+
+@pytest.mark.parametrize(
+    ("binary", "name"),
+    [("walk", "repeats.data"), ("vmlinux", "kaslr.data"), ("walk", "other_build.data")],
+)
+def test_a_forked_copy_counts_and_refuses_the_same(binary, name):
+    expected, _ = outcome(binary, FIXTURES / name, [], in_bulk=False)
+    with (
+        patch.object(overlap, "SMALLEST_TRACE", 0),
+        patch.object(parallel, "usable_cores", lambda: 2),
+    ):
+        assert outcome(binary, FIXTURES / name, [], in_bulk=False) == (expected, 0)
 
 
 def records_near(name, binary):

@@ -17,12 +17,14 @@ from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_
 from profref.bolt.imputation import impute_runs
 from profref.bolt.loads import name_loads
 from profref.bolt.options import Options
+from profref.bolt.overlap import count_while_studying
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
 from profref.bolt.strays import warn_of_strays
 from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
+from profref.formats.source import is_stream
 from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf, Machine
 from profref.model.fdata import (
@@ -93,8 +95,7 @@ def read_input(
     path: Path, program: Program, options: Options, diagnostics: Diagnostics
 ) -> Aggregate:
     if not options.preaggregated:
-        trace = open_trace(path, diagnostics, salvage=options.salvage, need_branches=False)
-        return count(trace, program, options, diagnostics)
+        return _read_trace(path, program, options, diagnostics)
     from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
 
     kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
@@ -107,6 +108,18 @@ def read_input(
     diagnostics.account.used += total
     bias = offsets.given_bias(program, options, diagnostics)
     return offsets.shifted(aggregate, bias) if bias else aggregate
+
+
+def _read_trace(
+    path: Path, program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    def count_all(report: Diagnostics) -> Aggregate:
+        trace = open_trace(path, report, salvage=options.salvage, need_branches=False)
+        return count(trace, program, options, report)
+
+    if options.kallsyms and is_stream(options.kallsyms):  # It cannot be read a second time.
+        return count_all(diagnostics)
+    return count_while_studying(path, count_all, program, diagnostics)
 
 
 def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnostics) -> Aggregate:

@@ -6,7 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
-from profref.diagnostics import Account, Diagnostics, InputError, Notice, ProfrefError
+from profref.diagnostics import Account, Diagnostics, InputError, ProfrefError
 from profref.model.trace import Event
 from profref.parallel import forked_iter
 
@@ -16,8 +16,7 @@ _BATCH = 1000
 class _End(NamedTuple):
     """What reading did besides giving events."""
 
-    account: Account
-    warnings: list[Notice]
+    report: Diagnostics
     error: ProfrefError | None
 
 
@@ -34,12 +33,7 @@ def read_ahead(events: Iterator[Event], path: Path, diagnostics: Diagnostics) ->
             yield from batch
         else:
             raise InputError(path, "the process that read it died", remedy="free some memory")
-    account = diagnostics.account
-    account.read += batch.account.read
-    account.dropped += batch.account.dropped
-    account.tallies += batch.account.tallies
-    for notice in batch.warnings:
-        diagnostics.warn(notice.code, notice.text)
+    diagnostics.add(batch.report)
     if batch.error:
         raise batch.error
 
@@ -64,4 +58,4 @@ def _batches(events: Iterator[Event], diagnostics: Diagnostics) -> Iterator[list
         dropped=now.dropped - before.dropped,
         tallies=now.tallies - before.tallies,
     )
-    yield _End(added, diagnostics.warnings, error)
+    yield _End(Diagnostics(added, diagnostics.warnings), error)

@@ -20,6 +20,7 @@ from profref.formats.forms import Form
 
 BLOCK_SIZE = 1 << 18
 HEAD_SIZE = 1 << 16
+_FILE_BUFFER = 1 << 18
 _POLL_MILLISECONDS = 200
 _COMPRESSIONS = {
     "gzip": re.compile(rb"\x1f\x8b\x08"),
@@ -208,7 +209,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
         yield sys.stdin.buffer
         return
     try:
-        file = path.open("rb", BLOCK_SIZE)
+        file = path.open("rb", _FILE_BUFFER)
     except FileNotFoundError:
         raise InputError(path, "No such file or directory", remedy="check the path") from None
     except IsADirectoryError:
