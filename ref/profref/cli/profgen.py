@@ -97,7 +97,7 @@ def _convert(
                 write_counters(counters, out, pipeline.offset_base(image, options))
             return
         raw = pipeline.symbolize(counters, image, options, diagnostics)
-    profile = pipeline.finish(raw, counters, image, options, diagnostics)
+    profile = pipeline.finish_in_place(raw, counters, image, options, diagnostics)
     if options.show_density:
         cutoff = options.profile_density_cutoff_hot
         print(

@@ -121,11 +121,21 @@ def finish(
     diagnostics: Diagnostics,
 ) -> Profile:
     """Post-process `raw`, which came from `counters`, or with None from a file."""
-    profile = replace(
-        raw,
-        functions={context: function.copy() for context, function in raw.functions.items()},
-        flow_sensitive=image.flow_sensitive,
-        symbols=image.functions.symbol_list() if options.populate_profile_symbol_list else None,
+    copies = {context: function.copy() for context, function in raw.functions.items()}
+    return finish_in_place(replace(raw, functions=copies), counters, image, options, diagnostics)
+
+
+def finish_in_place(
+    profile: Profile,
+    counters: CounterProfile | None,
+    image: Image,
+    options: Options,
+    diagnostics: Diagnostics,
+) -> Profile:
+    """`finish`, for a caller that has no more use for the raw profile."""
+    profile.flow_sensitive = image.flow_sensitive
+    profile.symbols = (
+        image.functions.symbol_list() if options.populate_profile_symbol_list else None
     )
     if profile.context_sensitive:
         _finish_contexts(profile, counters, image, options, diagnostics)
