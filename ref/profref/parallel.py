@@ -6,7 +6,9 @@ import pickle
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from operator import call
 from typing import Any, BinaryIO, TypeVar
 
 Item = TypeVar("Item")
@@ -62,6 +64,26 @@ def forked_iter(items: Iterator[Item]) -> Generator[Item, None, None] | None:
     received = receive(pipe)
     next(received)  # From here on, closing it stops the copy.
     return received
+
+
+@contextmanager
+def in_background(
+    make: Callable[[], Result], is_worth_it: bool = True
+) -> Iterator[Callable[[], Result]]:
+    """A memo of `make`, which a forked copy starts on at once. If that fails, it is made here."""
+    results = forked_iter(map(call, [make])) if is_worth_it else None
+
+    @cache
+    def result() -> Result:
+        for made in results or ():
+            return made
+        return make()
+
+    try:
+        yield result
+    finally:
+        if results:
+            results.close()
 
 
 def _fork(results: Iterator[object], cleanup: ExitStack) -> BinaryIO | None:

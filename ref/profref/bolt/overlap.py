@@ -1,14 +1,13 @@
 """Counting a long trace on a second core, while the first studies the binary."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable
 from pathlib import Path
 
 from profref.bolt.program.binary import Program
 from profref.diagnostics import Diagnostics
 from profref.formats.source import is_stream
 from profref.model.fdata import Aggregate
-from profref.parallel import forked_iter
+from profref.parallel import in_background
 
 SMALLEST_TRACE = 1 << 25
 SMALL_PROGRAM = 1 << 20
@@ -22,19 +21,16 @@ def count_while_studying(
     diagnostics: Diagnostics,
 ) -> Aggregate:
     """Equals `count(diagnostics)`. If the copy fails, this process starts over and says why."""
-
-    def in_copy() -> Iterator[tuple[Aggregate, Diagnostics]]:
-        report = Diagnostics()
-        yield count(report), report
-
-    is_long = not is_stream(path) and path.is_file() and path.stat().st_size >= SMALLEST_TRACE
-    if is_long and (results := forked_iter(in_copy())):
-        with closing(results):
-            _study(program)
-            for aggregate, report in results:
-                diagnostics.add(report)
-                return aggregate
-    return count(diagnostics)
+    if is_stream(path) or not path.is_file() or path.stat().st_size < SMALLEST_TRACE:
+        return count(diagnostics)
+    report = Diagnostics()
+    with in_background(lambda: (count(report), report)) as result:
+        _study(program)
+        try:
+            aggregate, report = result()
+        finally:
+            diagnostics.add(report)
+    return aggregate
 
 
 def _study(program: Program) -> None:

@@ -150,7 +150,9 @@ def test_a_tail_call_needs_a_call_a_jump_and_functions_at_their_ends():
     """Function N holds the addresses from 100 N; 0 to 99 are in none, and 101 is no instruction."""
     kinds = {1: Kind.JUMP, 102: Kind.JUMP, 301: Kind.CALL, 302: Kind.PLAIN}
     fake = SimpleNamespace(
-        code=SimpleNamespace(at=lambda a: SimpleNamespace(kind=kinds[a]) if a in kinds else None),
+        code=SimpleNamespace(
+            at=lambda a: SimpleNamespace(kind=kinds[a], target=200) if a in kinds else None
+        ),
         functions=SimpleNamespace(
             range_at=lambda a: SimpleNamespace(function=a // 100) if a >= 100 else None
         ),
