@@ -67,11 +67,9 @@ def forked_iter(items: Iterator[Item]) -> Generator[Item, None, None] | None:
 
 
 @contextmanager
-def in_background(
-    make: Callable[[], Result], is_worth_it: bool = True
-) -> Iterator[Callable[[], Result]]:
+def in_background(make: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """A memo of `make`, which a forked copy starts on at once. If that fails, it is made here."""
-    results = forked_iter(map(call, [make])) if is_worth_it else None
+    results = forked_iter(map(call, [make]))
 
     @cache
     def result() -> Result:

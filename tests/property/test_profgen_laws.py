@@ -2,13 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profref import parallel
 from profref.diagnostics import Diagnostics
 from profref.formats.trace import Trace, open_trace
 from profref.model.profile import Frame
@@ -141,18 +139,3 @@ def test_callers_and_inliners_fold_as_one_sequence(calls, inlined, longest):
     callers, inliners = tuple(map(Frame, calls)), tuple(map(Frame, inlined))
     context = CallingFrames(callers, Options(compress_recursion=longest)).context(inliners, "leaf")
     assert context == (*fold_recursion(callers + inliners, longest), Frame("leaf"))
-
-
-@pytest.mark.parametrize("name", ["inline", "inline-probe"])
-def test_sizes_from_a_second_core_give_the_same_profile(name, monkeypatch):
-    binary, options, quiet = INPUTS / "profgen" / name, Options(), Diagnostics()
-    image = pipeline.open_image(binary, options, quiet)
-    trace = open_trace(binary.with_suffix(".stacks.perfscript"), quiet)
-    counters = pipeline.count(trace, image, options, quiet)
-    rest = pipeline.symbolize(counters, image, options, quiet), counters, image, options, quiet
-    expected = pipeline.finish(*rest)
-    monkeypatch.setattr(pipeline, "MANY_CONTEXTS", 0)
-    monkeypatch.setattr(parallel, "usable_cores", lambda: 2)
-    with patch.object(pipeline, "Sizes", wraps=pipeline.Sizes) as made_here:
-        assert pipeline.finish(*rest) == expected
-    assert not made_here.called

@@ -19,7 +19,7 @@ def run_command(
     """Run `body`, and turn what can go wrong outside the program into an exit status."""
     # A conversion builds millions of small objects and keeps them. Looking for cycles among
     # them as often as Python does by default takes a third of the time.
-    gc.set_threshold(1_000_000, 10, 10)
+    gc.set_threshold(4_000_000, 10, 10)
     atexit.register(gc.freeze)  # Nor is there any point in freeing them on the way out.
     # NumPy only sorts for us, and its pool of threads takes longer to start than that does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

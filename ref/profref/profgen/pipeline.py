@@ -4,7 +4,6 @@ trace --count--> counters --symbolize--> raw profile --finish--> profile
 """
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from profref.image.names import canonical_name, source_function
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Profile
 from profref.model.trace import Mmap
-from profref.parallel import in_background
 from profref.profgen import density, functions, lines, probes, trimming
 from profref.profgen.bulk import BulkCounter
 from profref.profgen.context_tree import Node, build_tree, flatten_tree
@@ -25,10 +23,7 @@ from profref.profgen.nesting import nest_contexts
 from profref.profgen.options import Options
 from profref.profgen.preinliner import PreInliner
 from profref.profgen.sizes import Sizes
-from profref.profgen.thresholds import Thresholds, thresholds_of
-
-MANY_CONTEXTS = 10_000
-"""With so many, a second core measures the functions while the first sorts the contexts."""
+from profref.profgen.thresholds import thresholds_of
 
 
 def open_image(binary: Path, options: Options, diagnostics: Diagnostics) -> Image:
@@ -170,10 +165,24 @@ def _finish_contexts(
     options: Options,
     diagnostics: Diagnostics,
 ) -> None:
-    with _size_measure(profile, counters, image, options) as size_of:
-        thresholds = thresholds_of(profile, options)
-        if options.preinliner:
-            _preinline(profile, size_of, thresholds, options, diagnostics)
+    thresholds = thresholds_of(profile, options)
+    if options.preinliner:
+        before = _weight(profile)
+        root = build_tree(profile.functions)
+        size_of = _size_measure(root, counters, image, options)
+        preinliner = PreInliner(root, size_of, thresholds, options)
+        preinliner.run()
+        profile.functions, profile.preinlined = flatten_tree(root), True
+        lost = before - _weight(profile)
+        diagnostics.account.tallies["stranded-contexts"] += preinliner.stranded
+        diagnostics.account.tallies["lost-in-recursion"] += lost
+        diagnostics.warn_share(
+            "lost-in-recursion",
+            lost,
+            before,
+            "of head and total counts are lost, as in LLVM, where the pre-inliner "
+            "merges a recursive context into its own caller.",
+        )
     # Contexts are held to a higher bar than functions: whatever is not hot is cold.
     merge = options.merge_cold_context
     if not options.preinliner if merge is None else merge:
@@ -192,50 +201,20 @@ def _finish_contexts(
         profile.context_sensitive = False
 
 
-def _preinline(
-    profile: Profile,
-    size_of: Callable[[Node], int],
-    thresholds: Thresholds,
-    options: Options,
-    diagnostics: Diagnostics,
-) -> None:
-    before = _weight(profile)
-    root = build_tree(profile.functions)
-    preinliner = PreInliner(root, size_of, thresholds, options)
-    preinliner.run()
-    profile.functions, profile.preinlined = flatten_tree(root), True
-    lost = before - _weight(profile)
-    diagnostics.account.tallies["stranded-contexts"] += preinliner.stranded
-    diagnostics.account.tallies["lost-in-recursion"] += lost
-    diagnostics.warn_share(
-        "lost-in-recursion",
-        lost,
-        before,
-        "of head and total counts are lost, as in LLVM, where the pre-inliner "
-        "merges a recursive context into its own caller.",
-    )
-
-
 def _weight(profile: Profile) -> int:
     return sum(function.head + function.total for function in profile.functions.values())
 
 
-@contextmanager
 def _size_measure(
-    profile: Profile, counters: CounterProfile | None, image: Image, options: Options
-) -> Iterator[Callable[[Node], int]]:
+    root: Node, counters: CounterProfile | None, image: Image, options: Options
+) -> Callable[[Node], int]:
     """Bytes in the binary, or failing that, locations in the profile."""
-    if not (options.preinliner and options.use_context_cost):
-        yield lambda node: len(node.profile.body) if node.profile else 0
-        return
-    if counters is None:
-        names = {frame.function for context in profile.functions for frame in context}
-        measured = list(filter(None, map(image.functions.named, names)))
-    else:
-        measured = list(functions.sampled_functions(counters, image))
-    is_large = len(profile.functions) >= MANY_CONTEXTS
-    with in_background(lambda: Sizes(measured, image), is_large) as sizes:
-        yield lambda node: sizes().of(node)
+    if not options.use_context_cost:
+        return lambda node: len(node.profile.body) if node.profile else 0
+    if counters is not None:
+        return Sizes(functions.sampled_functions(counters, image), image).of
+    names = {node.function for node in root.descendants()}
+    return Sizes(filter(None, map(image.functions.named, names)), image).of
 
 
 def _require_matching_contexts(counters: CounterProfile, image: Image) -> None:
