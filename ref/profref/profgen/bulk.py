@@ -1,8 +1,8 @@
 """The fast path for long flat traces: counting plain lines by the block, on every core.
 
-It holds no rule of its own. It takes a block only if every line is a padded ip and then whole
-branch records, and if no line's addresses leave a doubt about its bias. Any other block goes down
-the plain path, which a property test holds this one equal to.
+It holds no rule of its own. It takes lines for as long as each is a padded ip and then whole
+branch records, and its addresses leave no doubt about its bias. From a block with any other line,
+the plain path goes on, which a property test holds this one equal to.
 """
 
 import os
