@@ -9,7 +9,7 @@ from profref.diagnostics import InputError
 from profref.formats.cursor import Cursor
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import Record
-from profref.formats.perfdata.header import REMEDY
+from profref.formats.perfdata.header import REMEDY, joined
 from profref.formats.source import ZSTD_STEP
 
 _new = tuple.__new__  # Twice as fast as calling a named tuple's class.
@@ -38,6 +38,8 @@ def raw_records(stream: BinaryIO, path: Path, start: int, end: int | None) -> It
             break
         if len(head) < _HEADER_SIZE:
             raise _cut(path, place)
+        if head == abi.MAGIC:
+            raise joined(path, place)
         kind, misc, size = abi.RECORD_HEADER.unpack(head)
         if size < _HEADER_SIZE or not kind:
             raise _no_record(path, place, kind, size)

@@ -12,12 +12,24 @@ from profref import limits
 from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.cursor import Cursor
 from profref.formats.damage import Damage
+from profref.formats.detect import TRACES, kind_of
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import Feature
 from profref.formats.perfdata.events import EventType, parse_event_type
 
 REMEDY = "copy or record it again, or pass --salvage to keep its sound records"
 _SMALLEST_ATTRIBUTE = 64
+_LONGEST_PADDING = 1 << 16
+
+
+def joined(path: Path, offset: int) -> InputError:
+    """perf reads the first of two files that `cat` has joined, and says nothing of the rest."""
+    return InputError(
+        path,
+        "a second recording starts here: perf.data files cannot be joined",
+        remedy="give each recording as a file of its own",
+        offset=offset,
+    )
 
 
 @dataclass
@@ -103,6 +115,7 @@ def read_file_header(file: BinaryIO, path: Path, damage: Damage) -> tuple[Header
         return header, min(start, sections.size), sections.size
     try:
         _read_features(header, sections, int.from_bytes(features, "little"), end)
+        sections.require_nothing_more()
     except InputError as error:
         damage.found(error, samples=0)
     return header, start, end
@@ -125,6 +138,7 @@ class _Sections:
         self._path = path
         self.size = file.seek(0, os.SEEK_END)
         self._budget = limits.MAX_HEADER_SIZE
+        self._end = 0  # Of the last section that the header has named so far.
 
     def error(self, offset: int, cause: str) -> InputError:
         return InputError(self._path, cause, remedy=REMEDY, offset=offset)
@@ -132,6 +146,16 @@ class _Sections:
     def require(self, start: int, size: int, what: str) -> None:
         if size and start + size > self.size:
             raise self.error(self.size, f"the file is cut: {what} runs to byte {start + size}")
+        if size:
+            self._end = max(self._end, start + size)
+
+    def require_nothing_more(self) -> None:
+        self._file.seek(self._end)
+        rest = self._file.read(_LONGEST_PADDING)
+        if abi.MAGIC in rest:
+            raise joined(self._path, self._end + rest.index(abi.MAGIC))
+        if kind_of(rest) in TRACES:
+            raise joined(self._path, self._end)
 
     def read(self, start: int, size: int, what: str) -> Cursor:
         self.require(start, size, what)
