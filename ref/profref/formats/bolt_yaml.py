@@ -1,16 +1,13 @@
-"""BOLT's YAML profile. Only its counts are kept: the hashes depend on LLVM's opcode names.
-
-The other fields must still be such that llvm-bolt would load the file.
-"""
+"""BOLT's YAML profile. Its fields must be such that llvm-bolt would load the file."""
 
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.source import quote, read_lines
-from profref.model.fdata import BlockCount, BlockProfile, Taken, add_taken
+from profref.model.bolt_yaml import Call, YamlBlock, YamlFunction, YamlProfile
+from profref.model.fdata import BlockProfile, Taken, add_taken
 
 _REMEDY = "make the profile again with perf2bolt; this one is damaged or cut short"
 _DEEPEST = 16
@@ -18,6 +15,11 @@ _NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}")
 
 
 def read_bolt_yaml(path: Path) -> BlockProfile:
+    """The counts alone. profref cannot work out the hashes, which rest on LLVM's opcode names."""
+    return read_yaml_profile(path).block_profile()
+
+
+def read_yaml_profile(path: Path) -> YamlProfile:
     document = _load(path)
     try:
         header, functions = document["header"], document["functions"] or []
@@ -28,17 +30,17 @@ def read_bolt_yaml(path: Path) -> BlockProfile:
             )
         if not isinstance(header["binary-name"], str):
             raise TypeError("the binary's name is not a string")
-        names = {_number(function, "fid", 32): function["name"] for function in functions}
-        if len(names) < len(functions):
+        if len({_number(function, "fid", 32) for function in functions}) < len(functions):
             raise ValueError("two functions have one fid")
-        counts: dict[BlockCount, Taken] = {}
-        for function in functions:
-            for key, taken in _counts(function, names):
-                if any(taken):
-                    add_taken(counts, key, taken)
-        basic = "sample" in header["profile-flags"]
-        # Before there was a key for it, the order was always depth-first.
-        return BlockProfile(counts, basic, depth_first=header.get("dfs-order") != "false")
+        return YamlProfile(
+            tuple(map(_function, functions)),
+            basic="sample" in header["profile-flags"],
+            # Before there was a key for it, the order was always depth-first.
+            depth_first=header.get("dfs-order") != "false",
+            hash_function=header.get("hash-func", "std-hash").strip(),
+            build_id=header.get("binary-build-id", "").strip(),
+            events=frozenset(header.get("profile-events", "").replace(",", " ").split()),
+        )
     except KeyError as error:
         raise InputError(path, f"the key {error} is missing", remedy=_REMEDY) from None
     except (TypeError, ValueError, AttributeError) as error:
@@ -77,29 +79,38 @@ def _load(path: Path) -> Any:
     return document
 
 
-def _counts(function: Any, names: dict[int, str]) -> Iterator[tuple[BlockCount, Taken]]:
+def _function(function: Any) -> YamlFunction:
     name = function["name"]
     if not isinstance(name, str):
         raise TypeError("a function's name is not a string")
-    _hash, size = _number(function, "hash"), _number(function, "nblocks", 32)
+    size = _number(function, "nblocks", 32)
 
     def block_number(record: Any) -> int:
         if (number := _number(record, "bid")) >= size:
             raise ValueError(f"{name} has {size} blocks, and counts for block {number}")
         return number
 
-    yield BlockCount(name, "exec"), Taken(_number(function, "exec"))
+    blocks: dict[int, YamlBlock] = {}
     for block in function.get("blocks", ()):
-        number = block_number(block)
-        _instructions, _hash = _number(block, "insns", 32), _optional(block, "hash")
-        yield BlockCount(name, "entry", number), Taken(_optional(block, "exec"))
-        yield BlockCount(name, "events", number), Taken(_optional(block, "events"))
+        if (number := block_number(block)) in blocks:
+            raise ValueError(f"{name} has block {number} twice")
+        successors: dict[int, Taken] = {}
         for successor in block.get("succ", ()):
-            yield BlockCount(name, "succ", number, block_number(successor)), _taken(successor)
+            add_taken(successors, block_number(successor), _taken(successor))
+        calls: dict[Call, Taken] = {}
         for call in block.get("calls", ()):
-            callee = names.get(_number(call, "fid", 32), "")
-            key = BlockCount(name, "call", number, offset=_number(call, "off", 32), callee=callee)
-            yield key, _taken(call)
+            key = Call(_number(call, "off", 32), _number(call, "fid", 32), _optional(call, "disc"))
+            add_taken(calls, key, _taken(call))
+        blocks[number] = YamlBlock(
+            _number(block, "insns", 32),
+            _optional(block, "hash"),
+            _optional(block, "exec"),
+            _optional(block, "events"),
+            successors,
+            calls,
+        )
+    fid, executed = _number(function, "fid", 32), _number(function, "exec")
+    return YamlFunction(name, fid, _number(function, "hash"), size, executed, blocks)
 
 
 def _taken(record: Any) -> Taken:
