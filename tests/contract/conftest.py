@@ -1,0 +1,8 @@
+import pytest
+
+from contract.runs import furnish
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return furnish(tmp_path)
