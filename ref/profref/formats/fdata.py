@@ -78,12 +78,12 @@ class _Reader:
             self.bolt_loses_records = True
 
     def read(self, line: str) -> None:
-        in_header = not (self.basic or self.branches or self.loads)
+        in_header = not (self.hits or self.branches or self.loads)
         if not line:
             return
         if in_header and line == BOLTED_HEADER:
             self.bolted = True
-        elif in_header and line.split(" ")[0] == BASIC_HEADER:
+        elif in_header and not self.basic and line.split(" ")[0] == BASIC_HEADER:
             self.basic, self.events = True, frozenset(line.split()[1:])
         elif self.basic and (match := _HIT.fullmatch(line)):
             place = _location(match, 1)
@@ -112,10 +112,11 @@ def write_fdata(fdata: Fdata, out: BinaryIO) -> None:
 
 
 def _lines(fdata: Fdata) -> Iterator[str]:
-    if fdata.bolted:
-        yield BOLTED_HEADER
+    # llvm-bolt refuses the two headers in the other order, which is the one that perf2bolt writes.
     if fdata.basic:
         yield " ".join([BASIC_HEADER, *sorted(fdata.events)])
+    if fdata.bolted:
+        yield BOLTED_HEADER
     for place in sorted(fdata.hits, key=_place_order):
         yield f"{_spell(place)} {checked(fdata.hits[place], place.name)}"
     for edge in sorted(fdata.branches, key=_edge_order):
