@@ -20,10 +20,8 @@ def _below(limit: int) -> bytes:
         for place, digit in enumerate(digits)
         if digit > ord("0")
     ]
-    return rb"(?:\d{1,%d}+(?!\d)|0*(?:\d{1,%d}|%s)(?!\d))" % (
-        *[len(digits) - 1] * 2,
-        b"|".join(as_long),
-    )
+    shorter = rb"\d{1,%d}+" % (len(digits) - 1)
+    return rb"(?:%s(?!\d)|0*(?:%s|%s)(?!\d))" % (shorter, shorter, b"|".join(as_long))
 
 
 # clang

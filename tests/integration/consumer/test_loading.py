@@ -1,4 +1,4 @@
-"""Each form of each format that profref reads goes to the real consumer, which must do as we say."""
+"""Each form of a profile that profref reads goes to the real consumer, which must do as we say."""
 
 import gzip
 import re
