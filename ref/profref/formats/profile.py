@@ -16,6 +16,7 @@ inlinees. An empty symbol list reads as none.
 To compare a profile in memory with one from a file, pass the first through `as_kept`.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,6 +35,7 @@ __all__ = [
     "as_kept",
     "read_profile",
     "read_profile_and_format",
+    "renamed",
     "with_hashed_names",
 ]
 
@@ -113,15 +115,20 @@ def _drop_metadata(profile: Profile, *, attributes: bool, of_inlinees: bool) -> 
 
 
 def _copy(profile: Profile, *, hash_names: bool) -> Profile:
-    def rename(name: str) -> str:
-        return str(guid(name)) if hash_names else name
+    if hash_names:
+        return replace(renamed(profile, lambda name: str(guid(name))), hashed_names=True)
+    return renamed(profile, str)
 
-    def renamed(context: Context) -> Context:
-        return tuple(Frame(rename(name), at) for name, at in context) if hash_names else context
 
-    copy = replace(profile, functions={}, hashed_names=profile.hashed_names or hash_names)
+def renamed(profile: Profile, rename: Callable[[str], str]) -> Profile:
+    """A copy with other names. No two may get the same one."""
+
+    def key(context: Context) -> Context:
+        return context if rename is str else tuple(Frame(rename(name), at) for name, at in context)
+
+    copy = replace(profile, functions={})
     pending: list[tuple[FunctionProfile, FunctionProfile]] = [
-        (copy.at(renamed(context)), top) for context, top in profile.functions.items()
+        (copy.at(key(context)), top) for context, top in profile.functions.items()
     ]
     while pending:
         into, source = pending.pop()
