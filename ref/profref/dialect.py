@@ -1,12 +1,12 @@
 """Every policy that differs between LLVM versions, as a named field.
 
-The defaults are LLVM 22's. A bug is never a field: see the ledger in `profaudit.findings`.
+The defaults are LLVM 22's, and `versions` says which version changed each. A bug is never a field.
 """
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-NEWEST = 22
+from profref.versions import policies_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,42 +109,8 @@ class Dialect:
     )
 
 
-# Each row holds what changes on the way down from the row above.
-_CHANGES: dict[int, dict[str, bool]] = {
-    NEWEST: {},
-    21: {"functions_from_symbols": False},
-    19: {
-        "trace_records": False,
-        "unknown_ends_are_zero": False,
-        "returns_mark_call_continuations": False,
-        "fall_throughs_in_any_graph": False,
-        "entry_points_in_any_binary": False,
-        "loader_pointers_are_entries": False,
-        "lto_file_symbol": False,
-        "skylake_only_on_x86": False,
-        "aarch64_epilogues": False,
-        "aarch64_internal_calls": False,
-        "x86_ifunc_entries": False,
-        "stray_branches_cost_both": False,
-        "statistics_decode_bolted_code": False,
-    },
-    16: {
-        "drops_ambiguous_initializers": False,
-        "frames_keep_suffixes": False,
-        "prints_statistics": False,
-        "returns_are_edges": True,
-        "delta_encoded_bat": False,
-    },
-}
-
-
 def for_llvm(major: int) -> Dialect:
-    """The dialect of a version. One that is not in the table gets the next newer one's."""
-    dialect = Dialect()
-    for version, changes in _CHANGES.items():
-        if major <= version:
-            dialect = replace(dialect, **changes)
-    return dialect
+    return Dialect(**policies_of(major))
 
 
 def policies() -> list[Policy]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from profref.addrspace import mappings
-from profref.addrspace.processes import Extent, Process, Processes
+from profref.addrspace.processes import Process, Processes
 from profref.diagnostics import Diagnostics, Drop
 from profref.formats.trace import Trace
+from profref.model.excerpt import Excerpt
+from profref.model.extents import Extent
 from profref.model.layout import Layout
 from profref.model.trace import Comm, Event, Exit, Fork, Lost, Mmap, Sample
 
@@ -60,10 +62,11 @@ class Placer:
 
     def __post_init__(self) -> None:
         self.processes = Processes()
+        self.excerpt = self.diagnostics.excerpt = Excerpt()
         self.mapped = False
         """Whether an mmap record has matched the binary."""
         self._kernel_bias = 0
-        self._preferred = self._code_at(0)
+        self._preferred = self.code_at(0)
         self._other_names: dict[str, None] = {}
         self._other_build: Mmap | None = None
         self._held_back: Counter[Sample] = Counter()
@@ -84,23 +87,25 @@ class Placer:
 
     def apply(self, event: Event) -> None:
         """Take in an event that is not a sample."""
+        self.excerpt.records.append(event)
         match event:
             case Mmap(executable=True) if self.bias is None:
                 self._map(event)
             case Fork():
-                self.processes[event.pid] = replace(self.processes[event.parent], ended=False)
+                self.processes.fork(event.pid, event.parent)
                 if event.pid == self.pid and self.processes[event.pid].load:
                     self._mark_mapped()
             case Comm(by_exec=True):
-                self.processes[event.pid] = Process(fully_known=True)
+                self.processes.exec(event.pid)
             case Exit():
-                self.processes[event.pid] = replace(self.processes[event.pid], ended=True)
+                self.processes.exit(event.pid)
             case Lost():
                 self.diagnostics.account.tallies["lost-records"] += event.records
 
     def place(self, sample: Sample) -> int | None:
         """The sample's bias. None if it was dropped, or is held back until `finish`."""
         found = self.locate(sample)
+        self.excerpt.add(sample, None if isinstance(found, Drop) else found)
         if isinstance(found, Drop):
             self.diagnostics.account.dropped[found] += sample.weight
             return None
@@ -137,44 +142,6 @@ class Placer:
             return process.load.bias
         return Drop.OTHER_PROCESS if process and process.fully_known else None
 
-    def common_bias(self) -> int | None:
-        """The bias of any sample that has no pid and ran in the binary, if it cannot vary."""
-        if self.bias is not None:
-            return self.bias
-        if self.mapped and self.kernel:
-            return self._kernel_bias
-        if self.pid is not None or not (self.mapped or self._warned):
-            return None
-        extents = self.processes.all_extents()
-        ours = [e for e in extents if e.bias is not None] if self.mapped else self._preferred
-        if len({extent.bias for extent in ours}) != 1:
-            return None
-        contested = any(e.bias is None and any(map(e.overlaps, ours)) for e in extents)
-        return None if contested else ours[0].bias
-
-    def known_code(self) -> set[Extent] | None:
-        """What `sure_bias_at` goes by. None while more than addresses can place a sample."""
-        if self.bias is not None or (self.mapped and self.kernel):
-            return {Extent(0, 2**64, self.common_bias())}
-        if self.pid is not None or not (self.mapped or self._warned):
-            return None
-        return self.processes.all_extents().union(() if self.mapped else self._preferred)
-
-    def sure_bias_at(self, address: int) -> int | Drop:
-        """For a sample with no pid. If all its addresses in the binary give one bias, that is its
-        own. An address that has ever held two things is ambiguous, whichever process has ended."""
-        if self.bias is not None or (self.mapped and self.kernel):
-            return self.common_bias() or 0
-        biases = self.processes.biases_ever_at(address)
-        if not self.mapped:
-            biases.update(0 for _ in self._preferred_in(Sample(ip=address)))
-        match list(biases):
-            case [] | [None]:
-                return Drop.OUTSIDE_BINARY
-            case [int(bias)]:
-                return bias
-        return Drop.AMBIGUOUS_PROCESS
-
     def finish(self) -> Iterator[PlacedSample]:
         """At the end of the trace: what was held back, or why nothing can be."""
         if lost := self.diagnostics.account.tallies["lost-records"]:
@@ -188,6 +155,8 @@ class Placer:
                 0,
                 "Kernel is requested, but no kernel is found in mmap events.",
                 "print the trace with --show-mmap-events, as a user who may see kernel addresses",
+                code="no-kernel-mmap",
+                llvm_says="Kernel is requested, but no kernel is found in mmap events.",
             )
         self._warn_no_mmap()
         if names := list(self._other_names):
@@ -202,7 +171,7 @@ class Placer:
             biases = self.processes.biases_at(address)
             if not biases - {None}:
                 continue
-            if process and any(e.start <= address < e.end for e in process.extents):
+            if process and process.has_code_at(address):
                 return Drop.OTHER_PROCESS
             if len(biases) > 1:
                 return Drop.AMBIGUOUS_PROCESS
@@ -224,7 +193,7 @@ class Placer:
         else:
             process = self.processes[mapping.pid]
             load = self._load_after(mapping, process)
-            self.processes[mapping.pid] = process.with_load(load, self._code_at(load.bias))
+            self.processes.map_binary(mapping.pid, load, self.code_at(load.bias))
             if self.pid in (None, mapping.pid):
                 self._mark_mapped()
 
@@ -243,7 +212,7 @@ class Placer:
         if not mappings.is_anonymous(mapping) and not mapping.path.startswith("[kernel."):
             self._other_names[mappings.file_name(mapping)] = None
             extent = Extent(mapping.start, mapping.start + mapping.size)
-            self.processes[mapping.pid] = self.processes[mapping.pid].with_other_file(extent)
+            self.processes.map_other_file(mapping.pid, extent)
 
     def _load_after(self, mapping: Mmap, process: Process) -> mappings.Load:
         try:
@@ -254,15 +223,17 @@ class Placer:
                 f"{error}: process {mapping.pid} maps file offset {mapping.file_offset:#x} "
                 f"of {mapping.path} at {mapping.start:#x}",
                 "the binary's segments do not fit this trace; pass the build that was recorded",
+                code="inconsistent-mmap",
+                llvm_says=str(error),
             ) from None
 
     def _mark_mapped(self) -> None:
-        self.mapped = True
+        self.mapped = self.excerpt.mapped = True
         if self._held_back:
             self.diagnostics.account.dropped[Drop.OTHER_PROCESS] += self._held_back.total()
             self._held_back.clear()
 
-    def _code_at(self, bias: int) -> list[Extent]:
+    def code_at(self, bias: int) -> list[Extent]:
         return [
             Extent(segment.address + bias, segment.address + segment.memory_size + bias, bias)
             for segment in self.layout.code_segments
@@ -291,4 +262,5 @@ class Placer:
             f"{mapping.path} was recorded with build id {recorded.hex()}, "
             f"but {self.layout.names[0]} has build id {ours.hex()}",
             "pass the build that was recorded, or record this one",
+            code="wrong-build-id",
         )

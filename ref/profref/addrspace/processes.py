@@ -1,49 +1,29 @@
 """Which code each process has at which addresses, through forks, execs and exits."""
 
-from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from profref.addrspace.mappings import Load
-from profref.formats.memo import Memo
-
-_REGION_BITS = 26
-_LARGEST_EXTENT = 2**32
+from profref.model.extents import DisjointExtents, Extent, ExtentIndex
 
 
-class Extent(NamedTuple):
-    """Run-time addresses that hold code: the binary's, or with no `bias`, another file's."""
-
-    start: int
-    end: int
-    bias: int | None = None
-
-    def overlaps(self, other: "Extent") -> bool:
-        return self.start < other.end and other.start < self.end
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Process:
     load: Load | None = None
-    extents: tuple[Extent, ...] = ()
+    code: tuple[Extent, ...] = ()
+    """Where the load puts the binary's code."""
+    other_files: DisjointExtents = field(default_factory=DisjointExtents)
     fully_known: bool = False
     """The trace shows the `exec` that made its address space, so no mapping is missing."""
     ended: bool = False
 
-    def with_load(self, load: Load, code: Iterable[Extent]) -> "Process":
-        """The binary's new load replaces the old one, and whatever was at its addresses."""
-        ours = tuple(code)
-        others = [e for e in self.extents if e.bias is None and not any(map(e.overlaps, ours))]
-        return replace(self, load=load, extents=(*others, *ours))
+    @property
+    def extents(self) -> list[Extent]:
+        return [*self.code, *self.other_files]
 
-    def with_other_file(self, extent: Extent) -> "Process":
-        """perf records no munmap: a file is known to be gone when another takes its place."""
-        unloaded = any(e.bias is not None and e.overlaps(extent) for e in self.extents)
-        kept = [e for e in self.extents if not e.overlaps(extent)]
-        if unloaded:
-            return replace(self, load=None, extents=(*(e for e in kept if e.bias is None), extent))
-        return replace(self, extents=(*kept, extent))
+    def has_code_at(self, address: int) -> bool:
+        in_binary = any(each.start <= address < each.end for each in self.code)
+        return in_binary or self.other_files.at(address) is not None
 
 
 class Processes:
@@ -51,50 +31,53 @@ class Processes:
 
     def __init__(self) -> None:
         self.by_pid: dict[int, Process] = {}
-        # Many processes map the same file at the same place, so extents are counted, not listed.
-        self._index: defaultdict[tuple[bool, int], Counter[Extent]] = defaultdict(Counter)
-        self._biases = Memo(self._find_biases, 1 << 16)
+        self._live, self._ended = ExtentIndex(), ExtentIndex()
 
     def __getitem__(self, pid: int) -> Process:
         return self.by_pid.get(pid) or Process()
 
-    def __setitem__(self, pid: int, process: Process) -> None:
-        old, new = _entries(self[pid]), _entries(process)
-        self._count(old - new, -1)
-        self._count(new - old, +1)
-        self.by_pid[pid] = process
-        self._biases.clear()
+    def fork(self, pid: int, parent: int) -> None:
+        original = self[parent]
+        copies = DisjointExtents(original.other_files)
+        self._become(pid, replace(original, other_files=copies, ended=False))
+
+    def exec(self, pid: int) -> None:
+        self._become(pid, Process(fully_known=True))
+
+    def exit(self, pid: int) -> None:
+        self._become(pid, replace(self[pid], ended=True))
+
+    def map_binary(self, pid: int, load: Load, code: Iterable[Extent]) -> None:
+        """The binary's new load replaces the old one, and whatever was at its addresses."""
+        process = self.by_pid.setdefault(pid, Process())
+        self._set_load(process, load, tuple(code))
+        for extent in process.code:
+            self._index(process).remove(process.other_files.clear(extent))
+
+    def map_other_file(self, pid: int, extent: Extent) -> None:
+        """perf records no munmap: a file is known to be gone when another takes its place."""
+        process = self.by_pid.setdefault(pid, Process())
+        if any(map(extent.overlaps, process.code)):
+            self._set_load(process, None, ())
+        self._index(process).remove(process.other_files.put(extent))
+        self._index(process).add([extent])
 
     def biases_at(self, address: int) -> set[int | None]:
         """What live processes have at `address`; None stands for another file.
 
         Ended processes answer only if no live one does: a last sample can follow the exit record.
         """
-        return self._biases[address]
+        return self._live.biases_at(address) or self._ended.biases_at(address)
 
-    def biases_ever_at(self, address: int) -> set[int | None]:
-        """Likewise, of live and ended processes alike."""
-        return self._biases_of(address, ended=False) | self._biases_of(address, ended=True)
+    def _become(self, pid: int, process: Process) -> None:
+        self._index(self[pid]).remove(self[pid].extents)
+        self._index(process).add(process.extents)
+        self.by_pid[pid] = process
 
-    def _find_biases(self, address: int) -> set[int | None]:
-        return self._biases_of(address, ended=False) or self._biases_of(address, ended=True)
+    def _set_load(self, process: Process, load: Load | None, code: tuple[Extent, ...]) -> None:
+        self._index(process).remove(process.code)
+        self._index(process).add(code)
+        process.load, process.code = load, code
 
-    def _biases_of(self, address: int, *, ended: bool) -> set[int | None]:
-        extents = self._index.get((ended, address >> _REGION_BITS), ())
-        return {bias for start, end, bias in extents if start <= address < end}
-
-    def all_extents(self) -> set[Extent]:
-        return set().union(*self._index.values())
-
-    def _count(self, entries: set[tuple[bool, Extent]], change: int) -> None:
-        for ended, extent in entries:
-            last = min(extent.end, extent.start + _LARGEST_EXTENT) - 1
-            for region in range(extent.start >> _REGION_BITS, (last >> _REGION_BITS) + 1):
-                extents = self._index[ended, region]
-                extents[extent] += change
-                if not extents[extent]:
-                    del extents[extent]
-
-
-def _entries(process: Process) -> set[tuple[bool, Extent]]:
-    return {(process.ended, extent) for extent in process.extents}
+    def _index(self, process: Process) -> ExtentIndex:
+        return self._ended if process.ended else self._live

@@ -37,7 +37,7 @@ class Edges:
         add_taken(self.counts, (source, target), taken)
 
 
-def count_edges(aggregate: Aggregate, analysis: Analysis) -> Edges:
+def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False) -> Edges:
     edges = Edges()
     sources = {run.source for run in aggregate.runs if isinstance(run.source, int)}
     returns = {Arrival.BY_RETURN, *aggregate.returns, *filter(analysis.is_return, sources)}
@@ -46,7 +46,7 @@ def count_edges(aggregate: Aggregate, analysis: Analysis) -> Edges:
         if isinstance(run.source, int) and (analysis.dialect.returns_are_edges or not is_return):
             _add_branch(edges, run.source, run.start, taken, analysis)
         if run.end is not None:
-            _add_run(edges, run, run.end, taken.times, is_return, analysis)
+            _add_run(edges, run, run.end, taken.times, is_return, analysis, exact)
     return edges
 
 
@@ -90,7 +90,7 @@ def _add_branch(edges: Edges, source: int, target: int, taken: Taken, analysis: 
 
 
 def _add_run(
-    edges: Edges, run: Run, end: int, count: int, is_return: bool, analysis: Analysis
+    edges: Edges, run: Run, end: int, count: int, is_return: bool, analysis: Analysis, exact: bool
 ) -> None:
     edges.runs += count
     function, last_function = analysis.function_at(run.start), analysis.function_at(end)
@@ -108,9 +108,13 @@ def _add_run(
         as_if_outside = _fall_throughs(
             function, run._replace(source=Arrival.BY_RETURN), end, after_call, analysis
         )
+        if exact:
+            steps = as_if_outside or steps
         edges.lost_after_self_calls += count * (len(as_if_outside or ()) > len(steps))
     owner, taken = original(function, analysis), Taken(count)
     for source, target in steps:
+        if exact and target == 0:
+            continue
         edges.add(Place(owner, source), Place(owner, target), taken)
         if target == 0:
             edges.fallen_to_start[Place(owner, source)] += count

@@ -15,7 +15,6 @@ from profref.model.fdata import OUTSIDE, Aggregate, Run
 from profref.model.trace import Event, Mmap
 
 _ANCHORS = ("_text", "_stext")
-_NO_KERNEL_MMAP = "Kernel is requested"
 
 
 def signed(value: int) -> int:
@@ -61,7 +60,7 @@ def placer_for(
     if bias is not None:
         return Placer(trace, program.layout, diagnostics, options.pid, bias=bias)
     if options.ignore_build_id:
-        events = (_without_other_build_id(event, program) for event in trace)
+        events = (without_other_build_id(event, program) for event in trace)
         trace = Trace.of(events, Diagnostics(), path=trace.path)
     if not program.is_kernel:
         return Placer(trace, program.layout, diagnostics, options.pid)
@@ -130,7 +129,7 @@ def _read_kallsyms(path: Path) -> Iterator[tuple[str, int]]:
                 )
 
 
-def _without_other_build_id(event: Event, program: Program) -> Event:
+def without_other_build_id(event: Event, program: Program) -> Event:
     """Our own id still identifies the binary under another name."""
     if isinstance(event, Mmap) and event.build_id != program.layout.build_id:
         return replace(event, build_id=None)
@@ -147,7 +146,7 @@ def _placed_in_kernel(placer: Placer) -> Iterator[PlacedSample]:
                 _report_slide(slide, "the kernel's mmap record", placer.diagnostics)
             yield sample, slide
     except InputError as error:
-        if not error.cause.startswith(_NO_KERNEL_MMAP):
+        if error.code != "no-kernel-mmap":
             raise
 
 
@@ -156,4 +155,5 @@ def _report_slide(slide: int, source: str, diagnostics: Diagnostics) -> None:
         "kernel-slide",
         f"the kernel is slid by {signed(slide):#x} (KASLR), according to {source}; "
         f"this equals --custom_offset={signed(-slide)}",
+        slide=signed(slide),
     )

@@ -39,3 +39,5 @@ class Options:
     """Where a YAML profile is to go besides the output."""
     profile_use_dfs: bool = False
     salvage: bool = False
+    exact: bool = False
+    """Count rightly where the rules follow a miscount of LLVM's."""

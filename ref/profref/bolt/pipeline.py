@@ -1,15 +1,14 @@
-"""The stages of perf2bolt's job. Each makes a new value, and changes none of its inputs.
+"""perf2bolt's stages. Each returns a new value with its account, and changes no argument.
 
-trace --count--> Aggregate --attribute--> Conversion
+recording --count--> Aggregate --attribute--> Conversion
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from profref.addrspace import Placer
 from profref.bolt import offsets
 from profref.bolt.blocks import count_by_block
 from profref.bolt.counting import BranchCounter, Counted, count_hits
@@ -17,15 +16,24 @@ from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_
 from profref.bolt.imputation import impute_runs
 from profref.bolt.loads import name_loads
 from profref.bolt.options import Options
-from profref.bolt.overlap import count_while_studying
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
+from profref.bolt.program.relocations import Relocations
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
 from profref.bolt.strays import warn_of_strays
-from profref.diagnostics import Diagnostics, Drop, InputError, UnsupportedError, UsageError
-from profref.formats.source import is_stream
-from profref.formats.trace import Trace, open_trace
+from profref.diagnostics import (
+    Account,
+    Diagnostics,
+    Drop,
+    InputError,
+    Staged,
+    UnsupportedError,
+    UsageError,
+    accounting,
+)
+from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
+from profref.formats.trace import Recording
 from profref.image.elf import Elf, Machine
 from profref.model.fdata import (
     UNKNOWN,
@@ -45,7 +53,6 @@ __all__ = [
     "analyse",
     "attribute",
     "block_profile",
-    "convert",
     "count",
     "open_program",
     "read_input",
@@ -61,13 +68,14 @@ class Conversion:
     """By name, the functions for which perf2bolt may rightly differ, each with the reason."""
 
 
-def convert(binary: Path, path: Path, options: Options, diagnostics: Diagnostics) -> Conversion:
-    program = open_program(binary, options, diagnostics)
-    return attribute(read_input(path, program, options, diagnostics), program, options, diagnostics)
-
-
-def open_program(binary: Path, options: Options, diagnostics: Diagnostics) -> Program:
-    program = Program(Elf(binary), options.dialect)
+def open_program(
+    binary: Path,
+    options: Options,
+    diagnostics: Diagnostics,
+    relocations: Callable[[Relocations], Relocations] = lambda found: found,
+    kind: type[Program] = Program,
+) -> Program:
+    program = kind(Elf(binary), options.dialect, relocations)
     if options.spe and program.elf.machine is not Machine.AARCH64:
         raise UsageError("-spe is available only on AArch64.", remedy="leave out --spe")
     if not len(program.elf.symbol_table) and not options.allow_stripped:
@@ -91,18 +99,21 @@ def open_program(binary: Path, options: Options, diagnostics: Diagnostics) -> Pr
     return program
 
 
-def read_input(
+def read_input(path: Path, program: Program, options: Options) -> Staged[Aggregate]:
+    if not options.preaggregated:
+        return count(Recording(path, options.salvage), program, options)
+    with accounting() as diagnostics:
+        return Staged(_read_preaggregated(path, program, options, diagnostics), diagnostics)
+
+
+def _read_preaggregated(
     path: Path, program: Program, options: Options, diagnostics: Diagnostics
 ) -> Aggregate:
-    if not options.preaggregated:
-        return _read_trace(path, program, options, diagnostics)
-    from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
-
     kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
     aggregate = read_preaggregated(path, kinds, diagnostics)
     if not (aggregate.runs or aggregate.hits):
         remedy = "check that the program that wrote it had samples to count"
-        raise InputError(path, "holds no samples", remedy=remedy)
+        raise InputError(path, "holds no samples", remedy=remedy, code="no-samples")
     total = sum(taken.times for taken in aggregate.runs.values()) + sum(aggregate.hits.values())
     diagnostics.account.read += total
     diagnostics.account.used += total
@@ -110,61 +121,53 @@ def read_input(
     return offsets.shifted(aggregate, bias) if bias else aggregate
 
 
-def _read_trace(
-    path: Path, program: Program, options: Options, diagnostics: Diagnostics
-) -> Aggregate:
-    def count_all(report: Diagnostics) -> Aggregate:
-        trace = open_trace(path, report, salvage=options.salvage, need_branches=False)
-        return count(trace, program, options, report)
-
-    if options.kallsyms and is_stream(options.kallsyms):  # It cannot be read a second time.
-        return count_all(diagnostics)
-    return count_while_studying(path, count_all, program, diagnostics)
-
-
-def count(trace: Trace, program: Program, options: Options, diagnostics: Diagnostics) -> Aggregate:
-    placer = offsets.placer_for(trace, program, options, diagnostics)
-    if options.basic:
-        aggregate = count_hits(offsets.placed(placer), program.layout, diagnostics).aggregate
-    else:
-        counted = _count_branches(trace, placer, program, options)
-        warn_of_repeats(counted.repeats, program, diagnostics)
-        aggregate = counted.aggregate
-        if not options.parse_mem_profile:
-            aggregate = replace(aggregate, loads={})
-    unmapped = any(notice.code == "no-mmap" for notice in diagnostics.warnings)
-    if unmapped and not diagnostics.account.used and not program.is_kernel:
-        process = f'PID "{options.pid}" for ' if options.pid else ""
-        raise InputError(
-            trace.path,
-            f'could not find a profile matching {process}binary "{program.elf.path}"',
-            remedy="give the binary the name that it was recorded under, or pass --custom_offset",
-        )
-    return aggregate
+def count(recording: Recording, program: Program, options: Options) -> Staged[Aggregate]:
+    with accounting() as diagnostics:
+        trace = recording.open(diagnostics, need_branches=False)
+        placed = offsets.placed(offsets.placer_for(trace, program, options, diagnostics))
+        if options.basic:
+            counted = count_hits(placed, program.layout, diagnostics)
+        else:
+            if options.max_samples is not None:
+                placed = offsets.limit(placed, options.max_samples, diagnostics)
+            counter = branch_counter(program, options, diagnostics)
+            for sample, bias in placed:
+                counter.add(sample, bias)
+            counted = counter.finish()
+        return Staged(aggregate_of(counted, trace.path, program, options, diagnostics), diagnostics)
 
 
-def _count_branches(trace: Trace, placer: Placer, program: Program, options: Options) -> Counted:
+def branch_counter(
+    program: Program,
+    options: Options,
+    diagnostics: Diagnostics,
+    counter: type[BranchCounter] = BranchCounter,
+) -> BranchCounter:
     affected = program.elf.machine is Machine.X86_64 or not options.dialect.skylake_only_on_x86
-    counter = BranchCounter(
+    return counter(
         program.layout,
-        placer.diagnostics,
+        diagnostics,
         keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
         distrust_skylake=program.bat is not None and affected,
         keep_outside_sources=options.impute_trace_fall_through,
     )
-    placed, bulk = offsets.placed(placer), None
-    if options.max_samples is not None:
-        placed = offsets.limit(placed, options.max_samples, placer.diagnostics)
-    elif trace.is_worth_sifting:
-        from profref.bolt.bulk import BulkCounter
 
-        bulk = BulkCounter(counter, placer)
-        trace.sieve = bulk.sift
-    for sample, bias in placed:
-        counter.add(sample, bias)
-    if bulk:
-        bulk.flush()
-    return counter.finish()
+
+def aggregate_of(
+    counted: Counted, path: Path, program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    """What is left to do at the end of the trace at `path`."""
+    warn_of_repeats(counted.repeats, program, diagnostics)
+    if diagnostics.first("no-mmap") and not diagnostics.account.used and not program.is_kernel:
+        process = f'PID "{options.pid}" for ' if options.pid else ""
+        raise InputError(
+            path,
+            f'could not find a profile matching {process}binary "{program.elf.path}"',
+            remedy="give the binary the name that it was recorded under, or pass --custom_offset",
+            code="no-mmap",
+            llvm_says="could not find a profile matching",
+        )
+    return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})
 
 
 def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
@@ -173,9 +176,10 @@ def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysi
 
 
 def attribute(
-    aggregate: Aggregate, program: Program, options: Options, diagnostics: Diagnostics
-) -> Conversion:
-    """Name every count by function and offset."""
+    aggregate: Aggregate, program: Program, options: Options, samples: Account | None = None
+) -> Staged[Conversion]:
+    """Name every count by function and offset. If there is none, `samples` tells why."""
+    diagnostics = Diagnostics()
     if options.impute_trace_fall_through:
         aggregate = impute_runs(aggregate, program)
     analysis = analyse(aggregate, program, options)
@@ -187,7 +191,7 @@ def attribute(
         fdata = Fdata(hits=hits, basic=True, events=aggregate.events, bolted=bolted)
         with_samples = {place.function for place in places if place.function}
     else:
-        edges = count_edges(aggregate, analysis)
+        edges = count_edges(aggregate, analysis, exact=options.exact)
         _tally_runs(edges, diagnostics)
         loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
         unverified = dict.fromkeys(loads.unnamed, "it loads from data that is in no sized symbol")
@@ -198,12 +202,12 @@ def attribute(
             unverified[program.profile_name(function)] = doubt
     warn_of_strays(analysis, diagnostics)
     if not fdata.total:
-        _explain_emptiness(aggregate, program, options, diagnostics)
+        diagnostics.warn(*_why_empty(aggregate, program, options, samples or Account()))
     statistics = None
     if options.dialect.prints_statistics:
         writes_yaml = options.yaml or options.save_profile is not None
         statistics = count_functions(with_samples, analysis, writes_yaml=writes_yaml)
-    return Conversion(fdata, statistics, dict(sorted(unverified.items())))
+    return Staged(Conversion(fdata, statistics, dict(sorted(unverified.items()))), diagnostics)
 
 
 def block_profile(
@@ -220,7 +224,9 @@ def block_profile(
     if options.impute_trace_fall_through:
         aggregate = impute_runs(aggregate, program)
     analysis = analyse(aggregate, program, options)
-    return BlockProfile(count_by_block(count_edges(aggregate, analysis), analysis))
+    return BlockProfile(
+        count_by_block(count_edges(aggregate, analysis, exact=options.exact), analysis)
+    )
 
 
 def location(place: Place, program: Program, *, keep_unknown: bool = False) -> Location:
@@ -261,10 +267,9 @@ def _tally_runs(edges: Edges, diagnostics: Diagnostics) -> None:
         )
 
 
-def _explain_emptiness(
-    aggregate: Aggregate, program: Program, options: Options, diagnostics: Diagnostics
-) -> None:
-    account = diagnostics.account
+def _why_empty(
+    aggregate: Aggregate, program: Program, options: Options, account: Account
+) -> tuple[str, str]:
     code = "empty-profile"
     if aggregate.runs and options.basic:
         cause = "the input has only branches; leave out --ba"
@@ -283,4 +288,4 @@ def _explain_emptiness(
         cause = f"every sample was dropped ({reasons})"
         if program.is_kernel or options.custom_offset is not None:
             cause += ". Check where the binary was loaded: see --custom_offset and --kallsyms"
-    diagnostics.warn(code, f"the profile is empty: {cause}")
+    return code, f"the profile is empty: {cause}"

@@ -12,7 +12,7 @@ def stray_relocations(analysis: Analysis) -> list[int]:
     unclaimed = set(analysis.program.relocations.distances)
     if not unclaimed:
         return []
-    for function in analysis.referrers.of(range(min(unclaimed), max(unclaimed) + 1)):
+    for function in analysis.program.referrers(range(min(unclaimed), max(unclaimed) + 1)):
         for table in analysis.jumps(function).tables:
             size = table.entry_size * len(analysis.table_entries(function, table))
             unclaimed.difference_update(range(table.address, table.address + size, 4))

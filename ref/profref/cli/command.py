@@ -10,13 +10,20 @@ from collections.abc import Callable
 from types import FrameType
 
 from profref.diagnostics import Diagnostics, ProfrefError
-from profref.dialect import NEWEST
+from profref.versions import DEFAULT
 
 
 def run_command(
-    name: str, body: Callable[[], int], status_of: Callable[[Exception], int] = lambda _: 1
+    name: str,
+    body: Callable[[], int],
+    status_of: Callable[[Exception], int] = lambda _: 1,
+    *,
+    warns: bool = True,
 ) -> int:
-    """Run `body`, and turn what can go wrong outside the program into an exit status."""
+    """Run `body`, and turn what can go wrong outside the program into an exit status.
+
+    A command that `warns` prints a failed stage's warnings before its error.
+    """
     # A conversion builds millions of small objects and keeps them. Looking for cycles among
     # them as often as Python does by default takes a third of the time.
     gc.set_threshold(4_000_000, 10, 10)
@@ -39,6 +46,8 @@ def run_command(
         print(f"{name}: interrupted", file=sys.stderr)
         return 128 + signal.SIGINT
     except ProfrefError as error:
+        if error.diagnostics and warns:
+            printing_diagnostics().add(error.diagnostics)
         print(f"{name}: error: {error}", file=sys.stderr)
         return status_of(error)
     except (OSError, MemoryError) as error:
@@ -60,7 +69,7 @@ def version() -> str:
 
 
 def print_version(name: str) -> None:
-    print(f"{name} {version()} (profref), following LLVM version {NEWEST}")
+    print(f"{name} {version()} (profref), following LLVM version {DEFAULT}")
 
 
 def leave_by_exception(number: int, _frame: FrameType | None) -> None:

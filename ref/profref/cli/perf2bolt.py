@@ -8,8 +8,9 @@ from profref.cli.command import printing_diagnostics, run_command, version
 from profref.cli.flags import help_text
 from profref.cli.perf2bolt_flags import FLAGS, parse_options
 from profref.diagnostics import Account, UnsupportedError, UsageError
-from profref.dialect import NEWEST, for_llvm
+from profref.dialect import for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
+from profref.versions import DEFAULT
 
 if TYPE_CHECKING:
     from profref.bolt.pipeline import Conversion
@@ -28,9 +29,9 @@ def _run(arguments: Sequence[str]) -> int:
         print(help_text("perf2bolt - BOLT data aggregator (reference)", USAGE, FLAGS))
         return 0
     if "version" in asked:
-        print(f"{NAME} {version()}, following LLVM version {NEWEST}")
+        print(f"{NAME} {version()}, following LLVM version {DEFAULT}")
         return 0
-    options = parse_options(arguments, for_llvm(NEWEST))
+    options = parse_options(arguments, for_llvm(DEFAULT))
     if not (options.binary and options.perfdata and options.output):
         given = {"the binary": options.binary, "-p": options.perfdata, "-o": options.output}
         missing = " and ".join(name for name, value in given.items() if not value)
@@ -44,7 +45,7 @@ def _run(arguments: Sequence[str]) -> int:
         )
     refuse_overwriting(options.output, options.binary, options.perfdata, options.kallsyms)
 
-    from profref.bolt.pipeline import convert
+    from profref.fast.bolt import convert
     from profref.formats.fdata import write_fdata
 
     diagnostics = printing_diagnostics()

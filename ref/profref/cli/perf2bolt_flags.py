@@ -34,6 +34,7 @@ FLAGS = (
     Flag("strict", "Trust the binary's relocations, if it has them (default on)."),
     Flag("allow-stripped", "Accept a binary that has no symbol table."),
     Flag("salvage", "Convert the sound part of a damaged recording."),
+    Flag("exact", "Do not follow the miscounts of LLVM's tool (profref only)."),
     Flag("profile-format", "fdata. profaudit can also check yaml.", choice("fdata", "yaml")),
     Flag("w", "Also write YAML here. Only profaudit takes it.", Path, field="save_profile"),
     Flag("profile-use-dfs", "YAML numbers blocks in depth-first order."),

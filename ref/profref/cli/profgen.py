@@ -8,11 +8,12 @@ from profref.cli.command import print_version, printing_diagnostics, run_command
 from profref.cli.flags import help_text
 from profref.cli.profgen_flags import FLAGS, parse_options
 from profref.diagnostics import Account, Diagnostics, UsageError
+from profref.fast import profgen as fast
 from profref.formats.counters_text import read_counters, write_counters
 from profref.formats.output import atomic_output, refuse_overwriting
 from profref.formats.profile import read_profile
 from profref.formats.text_profile import write_text_profile
-from profref.formats.trace import open_trace
+from profref.formats.trace import Recording
 from profref.image.binary import Image
 from profref.model.counters import CounterProfile
 from profref.model.profile import Profile
@@ -96,8 +97,8 @@ def _convert(
             with atomic_output(output) as out:
                 write_counters(counters, out, pipeline.offset_base(image, options))
             return
-        raw = pipeline.symbolize(counters, image, options, diagnostics)
-    profile = pipeline.finish_in_place(raw, counters, image, options, diagnostics)
+        raw = fast.symbolize(counters, image, options).into(diagnostics)
+    profile = pipeline.finish_in_place(raw, counters, image, options).into(diagnostics)
     if options.show_density:
         cutoff = options.profile_density_cutoff_hot
         print(
@@ -112,9 +113,9 @@ def _counters(
 ) -> CounterProfile:
     if options.unsymbolized_profile:
         return read_counters(source, pipeline.offset_base(image, options), diagnostics)
-    trace = open_trace(source, diagnostics, salvage=options.salvage)
+    recording = Recording(source, options.salvage)
     on_mmap = _print_mmap if options.show_mmap_events else None
-    return pipeline.count(trace, image, options, diagnostics, on_mmap)
+    return fast.count(recording, image, options, on_mmap).into(diagnostics)
 
 
 def _write_profile(

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from profref.cli.flags import Flag, choice, integer, names, parse_flags
 from profref.diagnostics import UnsupportedError, UsageError
-from profref.dialect import NEWEST, Dialect, for_llvm
+from profref.dialect import Dialect, for_llvm
 from profref.profgen.options import Options, OutputFormat
+from profref.versions import DEFAULT
 
 _depth = integer(-1, 2**31 - 1)
 _count = integer(0)
@@ -42,7 +43,8 @@ FLAGS = (
     Flag("pid", "Convert this process only.", integer(0, 2**32 - 1)),
     Flag("kernel", "The binary is a Linux kernel."),
     Flag("salvage", "Convert the sound records of a damaged trace (profref only)."),
-    Flag("llvm-version", f"Follow this LLVM's policy (profref only). Default: {NEWEST}.",
+    Flag("exact", "Do not follow the miscounts of LLVM's tool (profref only)."),
+    Flag("llvm-version", f"Follow this LLVM's policy (profref only). Default: {DEFAULT}.",
          integer(16, 999)),
     Flag("ignore-stack-samples", "Make a profile without calling contexts."),
     Flag("compress-recursion", "The longest cycle of calls to fold; -1 for any.", _depth),

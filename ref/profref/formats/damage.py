@@ -7,12 +7,12 @@ class Damage:
     def __init__(self, diagnostics: Diagnostics, *, salvage: bool) -> None:
         self.first: InputError | None = None
         self._diagnostics = diagnostics
-        self._salvage = salvage
+        self.salvage = salvage
         self._records = 0
 
     def found(self, error: InputError, *, samples: int = 1) -> None:
         """Raise `error`; or, when salvaging, account for the record and the `samples` in it."""
-        if not self._salvage:
+        if not self.salvage:
             raise error from None
         self.first = self.first or error
         self._records += 1

@@ -1,20 +1,26 @@
 """Open a recording, whatever its format, as a stream of events."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
-from profref.formats.packed import Sieve
-from profref.formats.perfscript import PRINT_REMEDY, Shortcut, Skipped, read_perfscript
-from profref.formats.source import Source, is_stream, open_source
+from profref.formats.perfdata import read_perfdata
+from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
+from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
 
-READ_AHEAD_SIZE = 1 << 23
-"""From this size on, a trace with call stacks is parsed on a second core."""
-SIFTING_SIZE = 1 << 21
+EventReader = Callable[[Source, FileKind, Diagnostics, Damage], Iterator[Event]]
+
+
+def read_events(
+    source: Source, kind: FileKind, diagnostics: Diagnostics, damage: Damage
+) -> Iterator[Event]:
+    read = read_perfdata if kind is FileKind.PERF_DATA else read_perfscript
+    return read(source, diagnostics, damage)
 
 
 class Trace:
@@ -25,10 +31,6 @@ class Trace:
     ) -> None:
         self.path = path
         self.kind = kind
-        self.shortcut: Shortcut | None = None
-        """May be set to count blocks of text in bulk. It then counts them as read, too."""
-        self.sieve: Sieve | None = None
-        """Likewise for the samples of perf.data. Set it before iterating."""
         self._events: Iterable[Event] | None = events
         self._diagnostics = diagnostics
 
@@ -39,18 +41,20 @@ class Trace:
         """Wrap events held in memory."""
         return cls(events, diagnostics, path, FileKind.PERF_SCRIPT)
 
-    @property
-    def is_worth_sifting(self) -> bool:
-        """A short file is read before NumPy would have been imported."""
-        if self.kind is not FileKind.PERF_DATA:
-            return False
-        return is_stream(self.path) or self.path.stat().st_size >= SIFTING_SIZE
-
-    def error(self, place: int, cause: str, remedy: str) -> InputError:
+    def error(
+        self, place: int, cause: str, remedy: str, *, code: str = "", llvm_says: str = ""
+    ) -> InputError:
         """An error at an event's `place`."""
-        if self.kind is FileKind.PERF_DATA:
-            return InputError(self.path, cause, remedy=remedy, offset=place or None)
-        return InputError(self.path, cause, remedy=remedy, line=place or None)
+        is_binary = self.kind is FileKind.PERF_DATA
+        return InputError(
+            self.path,
+            cause,
+            remedy=remedy,
+            line=None if is_binary else place or None,
+            offset=place or None if is_binary else None,
+            code=code,
+            llvm_says=llvm_says,
+        )
 
     def __iter__(self) -> Iterator[Event]:
         events, self._events = self._events, None
@@ -63,8 +67,41 @@ class Trace:
             yield event
 
 
+@dataclass(frozen=True, slots=True)
+class Recording:
+    """What a stage takes in place of a `Trace`, which reading would use up."""
+
+    path: Path
+    salvage: bool = False
+    events: Callable[[Diagnostics], Iterable[Event]] | None = None
+    """Stands in for the file's content. It is given the account of the stage that reads it."""
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> "Recording":
+        """Wrap events held in memory."""
+        return cls(Path("<trace>"), events=lambda _: events)
+
+    def open(
+        self,
+        diagnostics: Diagnostics,
+        *,
+        need_branches: bool = True,
+        read: EventReader = read_events,
+    ) -> Trace:
+        if self.events:
+            return Trace.of(self.events(diagnostics), diagnostics, self.path)
+        return open_trace(
+            self.path, diagnostics, salvage=self.salvage, need_branches=need_branches, read=read
+        )
+
+
 def open_trace(
-    path: Path, diagnostics: Diagnostics, *, salvage: bool = False, need_branches: bool = True
+    path: Path,
+    diagnostics: Diagnostics,
+    *,
+    salvage: bool = False,
+    need_branches: bool = True,
+    read: EventReader = read_events,
 ) -> Trace:
     """Open perf-script text or perf.data.
 
@@ -80,54 +117,36 @@ def open_trace(
         if kind not in TRACES:
             raise wrong_kind(path, kind, "a trace (perf script text or perf.data)")
         damage = Damage(diagnostics, salvage=salvage)
-        trace = Trace((), diagnostics, path, kind)
-        trace._events = _read(trace, source, diagnostics, damage, need_branches, cleanup.pop_all())
-    return trace
+        opened = cleanup.pop_all()
+
+    def events() -> Iterator[Event]:
+        with opened:
+            yield from _with_samples(
+                read(source, kind, diagnostics, damage), path, kind, damage, need_branches
+            )
+        for form in source.forms:
+            form.note(diagnostics.account)
+        damage.report()
+
+    return Trace(events(), diagnostics, path, kind)
 
 
-def _read(
-    trace: Trace,
-    source: Source,
-    diagnostics: Diagnostics,
-    damage: Damage,
-    need_branches: bool,
-    cleanup: ExitStack,
+def _with_samples(
+    events: Iterator[Event], path: Path, kind: FileKind, damage: Damage, need_branches: bool
 ) -> Iterator[Event]:
-    if trace.kind is FileKind.PERF_DATA:
-        from profref.formats.perfdata import read_perfdata
-
-        events = read_perfdata(source, diagnostics, damage, trace.sieve)
-        remedy = "record with `perf record -b`, or `-j any,u`, on a machine with branch sampling"
-    else:
-        events = read_perfscript(
-            source, diagnostics, damage, trace.shortcut or (lambda *_: Skipped())
-        )
-        remedy = f"record with `perf record -b`, and {PRINT_REMEDY}"
     samples = 0
-    with cleanup:
-        for event in events:
-            yield event
-            if type(event) is Sample:
-                samples += 1
-                if event.branches or not need_branches:
-                    break
-        else:
-            cause = f"none of its {samples} samples has branches" if samples else "holds no samples"
-            raise damage.first or InputError(source.path, cause, remedy=remedy)
-        rest = _rest(events, source, diagnostics, damage)
-        # Samples with stacks take long enough to count that parsing can run beside it.
-        is_long = source.file and source.path.stat().st_size >= READ_AHEAD_SIZE
-        if event.stack and is_long and not trace.sieve:
-            from profref.formats.read_ahead import read_ahead
-
-            rest = read_ahead(rest, source.path, diagnostics)
-        yield from rest
-
-
-def _rest(
-    events: Iterator[Event], source: Source, diagnostics: Diagnostics, damage: Damage
-) -> Iterator[Event]:
-    yield from events
-    for form in source.forms:
-        form.note(diagnostics.account)
-    damage.report()
+    for event in events:
+        yield event
+        if type(event) is Sample:
+            samples += 1
+            if event.branches or not need_branches:
+                yield from events
+                return
+    cause = f"none of its {samples} samples has branches" if samples else "holds no samples"
+    remedy = (
+        "record with `perf record -b`, or `-j any,u`, on a machine with branch sampling"
+        if kind is FileKind.PERF_DATA
+        else f"record with `perf record -b`, and {PRINT_REMEDY}"
+    )
+    code = "no-branch-stacks" if samples else "no-samples"
+    raise damage.first or InputError(path, cause, remedy=remedy, code=code)

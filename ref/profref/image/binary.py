@@ -1,10 +1,14 @@
 """The profiled binary as llvm-profgen sees it. Each part is read when it is first asked for."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.image.arch import Architecture
 from profref.image.code import Code
 from profref.image.debug_file import debug_link, has_dwarf, open_debug_file
 from profref.image.dwarf.info import DebugInfo
@@ -13,18 +17,36 @@ from profref.image.dwarf.split import SplitFiles, dwo_name, is_file
 from profref.image.elf import Elf
 from profref.image.functions import FunctionRange, Functions
 from profref.image.names import source_function
-from profref.image.probes import Probes, has_probes
+from profref.image.probes import Probes, ProbeTable, has_probes
+from profref.image.probes.lookup import at_instructions
+from profref.image.probes.tree import ProbeNode
 from profref.model.profile import Frame
 
 _FLOW_SENSITIVE_MARK = "__llvm_fs_discriminator__"
 _NAMES_SHOWN = 5
 
 
-class Image:
-    """`functions_from_symbols` matters only with probes: lines need DWARF anyway.
+LineLookup = Callable[[int], tuple[Frame, ...]]
+"""From an address to its inline stack."""
 
-    `line_name` turns a DWARF name into the one that a line profile uses.
-    """
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """The steps of reading a binary that a version, or a bug, does otherwise."""
+
+    decoder: Architecture | None = None
+    """By default, the file's own."""
+    code: type[Code] = Code
+    """Lists the instructions."""
+    lines: Callable[["Image"], LineLookup] = attrgetter("debug.frames_at")
+    line_name: Callable[[str], str] = source_function
+    """Turns a DWARF name into the one that a line profile uses."""
+    probe_table: Callable[[Sequence[ProbeNode], Code], ProbeTable] = at_instructions
+    dwo_beside_binary: bool = True
+
+
+class Image:
+    """`functions_from_symbols` matters only with probes: lines need DWARF anyway."""
 
     def __init__(
         self,
@@ -35,8 +57,9 @@ class Image:
         dwp: Path | None = None,
         use_probes: bool = True,
         functions_from_symbols: bool = True,
-        line_name: Callable[[str], str] = source_function,
+        reading: Reading | None = None,
     ) -> None:
+        self._reading = reading = reading or Reading()
         self._diagnostics = diagnostics
         self.elf = Elf(path)
         self.layout = self.elf.layout
@@ -44,10 +67,11 @@ class Image:
         self.stripped = not self.elf.symbol_table
         self.symbol_file = self.debug_file if self.stripped else self.elf
         self.symbols = self.symbol_file.symbol_table
-        self.code = Code(self.elf, self.symbol_file)
+        self.code = reading.code(self.elf, self.symbol_file, reading.decoder)
         self._uses_probes = use_probes and has_probes(self.elf)
         self._split_files = self._find_split_files(dwp)
-        self.debug = self._open_dwarf(self.code.holds, str if self._uses_probes else line_name)
+        rename = str if self._uses_probes else reading.line_name
+        self.debug = self._open_dwarf(self.code.holds, rename)
         self._from_symbols = functions_from_symbols and self._uses_probes
         self.functions = Functions(
             self.debug,
@@ -57,13 +81,14 @@ class Image:
             probe_name=self._probe_name,
         )
         self._frames: dict[int, tuple[Frame, ...]] = {}
+        self._look_up = reading.lines(self)
         self._warn_of_missing_parts()
 
     def frames_at(self, address: int) -> tuple[Frame, ...]:
         """The inline stack, outermost first, with raw discriminators; empty without DWARF."""
         frames = self._frames.get(address)
         if frames is None:
-            frames = self._frames[address] = self.debug.frames_at(address)
+            frames = self._frames[address] = self._look_up(address)
         return frames
 
     def frames_between(self, first: int, last: int) -> Iterator[tuple[tuple[Frame, ...], int]]:
@@ -88,7 +113,8 @@ class Image:
     def probes(self) -> Probes | None:
         if not self._uses_probes:
             return None
-        return Probes(self.elf, self.symbols, self.code, self.functions, self._diagnostics)
+        table = self._reading.probe_table
+        return Probes(self.elf, self.symbols, self.code, self.functions, self._diagnostics, table)
 
     @cached_property
     def flow_sensitive(self) -> bool:
@@ -136,7 +162,8 @@ class Image:
 
     def _find_split_files(self, dwp: Path | None) -> SplitFiles:
         beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))
-        return SplitFiles(dwp or next(filter(is_file, beside), None), self.elf.path.parent)
+        folder = self.elf.path.parent if self._reading.dwo_beside_binary else Path(os.devnull)
+        return SplitFiles(dwp or next(filter(is_file, beside), None), folder)
 
     def _open_dwarf(
         self, is_code: Callable[[int], bool], rename: Callable[[str], str]

@@ -25,7 +25,8 @@ class _Decoded(NamedTuple):
 
 
 class Code:
-    def __init__(self, elf: Elf, symbol_file: ElfFile) -> None:
+    def __init__(self, elf: Elf, symbol_file: ElfFile, decoder: Architecture | None = None) -> None:
+        self._decoder = decoder
         self._elf = elf
         self._symbol_file = symbol_file
         self._decoded: dict[int, _Decoded] = {}
@@ -119,7 +120,7 @@ class Code:
 
     @cached_property
     def architecture(self) -> Architecture:
-        return arch.for_elf(self._elf)
+        return self._decoder or arch.for_elf(self._elf)
 
     @cached_property
     def sections(self) -> list[Section]:

@@ -9,12 +9,14 @@ import os
 import struct
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from profref.diagnostics import InputError, UnsupportedError
+from profref.image import module
 from profref.image.symbols import Symbol, SymbolTable, string_at
 from profref.model.layout import Layout, Segment
 
@@ -26,10 +28,12 @@ _NOTE_HEADER = struct.Struct("<III")
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
 PT_LOAD, PT_NOTE, PF_X = 1, 4, 1
+SHT_PROGBITS = 1
 SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM, SHT_SYMTAB_SHNDX = 2, 4, 7, 8, 11, 18
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_COMPRESSED = 1, 2, 4, 0x800
 _SHN_XINDEX = 0xFFFF
 _NT_GNU_BUILD_ID = 3
+_KERNEL_ANCHORS = ("_text", "_stext")
 _ZLIB, _ZSTD = 1, 2
 _ENOUGH_TO_TELL = 1 << 16
 _WORTH_MAPPING = 1 << 23
@@ -67,6 +71,7 @@ class Section(NamedTuple):
     size: int
     link: int
     info: int
+    alignment: int = 1
 
     @property
     def end(self) -> int:
@@ -97,6 +102,11 @@ class ElfFile:
         self.entry: int = header[4]
         self._program_headers = self._table(header[5], header[10], _PROGRAM_HEADER, "program")
         self.sections = self._read_sections(offset=header[6], count=header[12], names=header[13])
+        self.is_module = self.type == ET_REL and any(s.name == module.MARK for s in self.sections)
+        """A kernel module. Its sections, symbols and contents are given as if it were linked."""
+        if self.is_module:
+            placed = zip(self.sections, module.lay_out(self.sections), strict=True)
+            self.sections = tuple(section._replace(address=address) for section, address in placed)
         self._by_name = {section.name: section for section in reversed(self.sections)}
         self._contents: dict[int, memoryview] = {}
 
@@ -129,13 +139,23 @@ class ElfFile:
             stored = self.span(section.offset, section.size * section.has_bytes, section.name)
             if stored and (section.flags & SHF_COMPRESSED or section.name.startswith(".zdebug")):
                 stored = memoryview(self._decompress(section, stored))
+            if self.is_module and section.type == SHT_PROGBITS:
+                stored = self._relocated(section, stored)
             self._contents[section.number] = stored
         return self._contents[section.number]
 
     @cached_property
     def symbol_table(self) -> SymbolTable:
         """`.symtab`; empty in a stripped file."""
-        return self._symbol_table(SHT_SYMTAB)
+        table = self._symbol_table(SHT_SYMTAB)
+        if not self.is_module:
+            return table
+        try:
+            return table.with_values(
+                module.symbol_values(table, [s.address for s in self.sections])
+            )
+        except IndexError:
+            raise self.error("a symbol is in a section that is missing") from None
 
     @cached_property
     def symbols(self) -> list[Symbol]:
@@ -195,7 +215,7 @@ class ElfFile:
             raise self.error(f"the section names are in section {names}, which is missing", offset)
         strings = self.span(rows[names][4], rows[names][5], "the table of section names")
         sections = tuple(
-            Section(number, string_at(strings, row[0]), *row[1:8])
+            Section(number, string_at(strings, row[0]), *row[1:9])
             for number, row in enumerate(rows)
         )
         for section in sections:
@@ -213,6 +233,20 @@ class ElfFile:
         large = [s for s in self.sections if (s.type, s.link) == (SHT_SYMTAB_SHNDX, table.number)]
         strings = self.contents(self.sections[table.link])
         return SymbolTable(rows, strings, self.contents(large[0]) if large else nothing)
+
+    def _relocated(self, section: Section, stored: memoryview) -> memoryview:
+        tables = [s for s in self.sections if (s.type, s.info) == (SHT_RELA, section.number)]
+        data = bytearray(stored)
+        for table in tables:
+            try:
+                module.relocate(
+                    data, section.address, self.contents(table), self.symbol_table.values
+                )
+            except (IndexError, struct.error):
+                raise self.error(
+                    f"the relocations {table.name} are damaged", table.offset
+                ) from None
+        return memoryview(bytes(data))
 
     def _decompress(self, section: Section, stored: memoryview) -> bytes:
         if section.flags & SHF_COMPRESSED and len(stored) >= _COMPRESSION_HEADER.size:
@@ -243,7 +277,7 @@ class ElfFile:
 
 
 class Elf(ElfFile):
-    """A linked program or library: one that has code to run."""
+    """A linked program, library or kernel, or a kernel module: a file that has code to run."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -254,19 +288,35 @@ class Elf(ElfFile):
         )
         self.alignments = [header[-1] for header in self._program_headers if header[0] == PT_LOAD]
         """Of each segment of the layout."""
+        if self.is_module:
+            segments, self.alignments = self._module_segments(), [1]
         self._require_code(segments)
         for segment in segments:
             self.span(segment.file_offset, segment.file_size, "a load segment")
         self.layout = Layout(_names(path), segments, self.type == ET_DYN, self.build_id)
+        if self.is_module:
+            name = module.name_in(self.section_data(".modinfo") or b"")
+            self.layout = replace(self.layout, module=name or path.name.partition(".")[0])
+        elif self.layout.is_kernel:
+            found = (s for name in _KERNEL_ANCHORS for s in self.symbol_table.named(name))
+            self.layout = replace(self.layout, anchors=tuple((s.name, s.address) for s in found))
 
     def read(self, address: int, size: int) -> bytes:
         """The bytes loaded at `address`: fewer, or none, where the file has no more."""
+        for section in self.sections if self.is_module else ():
+            if section.allocated and section.address <= address < section.end:
+                return bytes(self.contents(section)[address - section.address :][:size])
         for segment in self.layout.segments:
             skip = address - segment.address
             if 0 <= skip < segment.file_size:
                 start = segment.file_offset + skip
                 return bytes(self.data[start : start + min(size, segment.file_size - skip)])
         return b""
+
+    def _module_segments(self) -> tuple[Segment, ...]:
+        """One for the code that stays loaded. `read` finds its bytes by their sections."""
+        end = max((s.end for s in self.sections if module.is_text(s)), default=module.TEXT)
+        return (Segment(module.TEXT, 0, 0, end - module.TEXT, end > module.TEXT),)
 
     def _require_code(self, segments: tuple[Segment, ...]) -> None:
         code = [section for section in self.sections if section.executable and section.size]
@@ -276,7 +326,8 @@ class Elf(ElfFile):
                 "this is a separate debug file: it has no code",
                 remedy="give the program that ran as the binary, and this file as --debug-binary",
             )
-        if self.type not in (ET_EXEC, ET_DYN) or not any(s.executable for s in segments):
+        is_linked = self.type in (ET_EXEC, ET_DYN) or self.is_module
+        if not is_linked or not any(segment.executable for segment in segments):
             what = {ET_REL: "an object file", 4: "a core dump"}.get(self.type)
             raise InputError(
                 self.path,

@@ -2,8 +2,9 @@
 
 import re
 import struct
+from array import array
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -58,6 +59,11 @@ class SymbolTable:
             section = self._reserved_section(number, section)
         return Symbol(string_at(self._strings, name), address, size, info & 15, info >> 4, section)
 
+    def with_values(self, values: Iterable[int]) -> "SymbolTable":
+        rows = memoryview(bytearray(self._rows))
+        rows.cast("Q")[1::3] = array("Q", values)
+        return SymbolTable(rows, self._strings, self._large_sections)
+
     def at(self, address: int) -> list[Symbol]:
         """The symbols whose value is `address`, in the table's order."""
         return [self[number] for number in self._by_address.get(address, ())]
@@ -88,12 +94,13 @@ class SymbolTable:
         return functions
 
     @cached_property
-    def _addresses(self) -> list[int]:
+    def values(self) -> list[int]:
+        """Each symbol's address, in the table's order."""
         return self._rows.cast("Q")[1::3].tolist()
 
     @cached_property
     def _by_address(self) -> dict[int, list[int]]:
-        return _positions(self._addresses)
+        return _positions(self.values)
 
     @cached_property
     def _by_name(self) -> dict[int, list[int]]:
@@ -105,7 +112,7 @@ class SymbolTable:
         for number, section in enumerate(self._rows.cast("H")[3::12].tolist()):
             if section >= _SHN_LORESERVE:
                 section = self._reserved_section(number, section)
-            groups[section].append(self._addresses[number])
+            groups[section].append(self.values[number])
         return groups
 
     def _reserved_section(self, number: int, reserved: int) -> int:

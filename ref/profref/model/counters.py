@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from profref.model.profile import Context
+from profref.model.profile import Context, Frame
 
 EXTERNAL = 1
 """Stands for every address that does not start one of the binary's instructions."""
@@ -37,3 +37,5 @@ class CounterProfile:
     """Source contexts whose last function ran inlined. The text format does not keep this."""
     called: set[Context] = field(default_factory=set)
     """Source contexts whose last function ran out of line. A context can be in both sets."""
+    false_calls: set[tuple[Frame, str]] = field(default_factory=set)
+    """A call site, and a function that stacks show right under it although it calls another."""

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 PAGE_SIZE = 4096
 """The smallest page. Bases round down to it, whatever a segment's alignment says."""
+KERNEL_SPACE = 0xFFFF_0000_0000_0000
+"""Where the addresses of kernels start, on both architectures."""
 
 
 def page_start(address: int) -> int:
@@ -31,6 +33,15 @@ class Layout:
     relocatable: bool
     """A PIE or a shared object."""
     build_id: bytes | None = None
+    anchors: tuple[tuple[str, int], ...] = ()
+    """A kernel's `_text` and `_stext`, by one of which perf says where it was loaded."""
+    module: str | None = None
+    """The name of the kernel module that it is."""
+
+    @property
+    def is_kernel(self) -> bool:
+        """vmlinux or a module."""
+        return any(segment.address >= KERNEL_SPACE for segment in self.code_segments)
 
     @property
     def code_segments(self) -> tuple[Segment, ...]:

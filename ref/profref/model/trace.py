@@ -3,10 +3,20 @@
 `place` says where an event came from: a line of a text trace, or a byte offset of perf.data.
 """
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 KERNEL_PID = -1
+"""Owns the mappings of the kernel and its modules."""
+
+_MODULE = re.compile(r"\[([\w-]+)\]|(?:.*/)?([^/]+)\.ko(?:\.(?:gz|xz|zst))?")
+
+
+def module_name(path: str) -> str | None:
+    """perf gives a module's file if it can find it, and otherwise `[name]`."""
+    match = _MODULE.fullmatch(path)
+    return match and (match[1] or match[2]).replace("-", "_")
 
 
 class BranchRecord(NamedTuple):

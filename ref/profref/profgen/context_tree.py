@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 from profref.model.profile import NOWHERE, Context, Frame, FunctionProfile, Location, guid
@@ -15,7 +14,6 @@ class Call(NamedTuple):
     callee: str
 
 
-@cache
 def visiting_order(call: Call) -> int:
     """LLVM visits a node's children in the order of this hash. It means nothing, but it is
     the same everywhere, and it decides which of two merging contexts keeps its attributes."""
@@ -46,6 +44,8 @@ class Node:
         return node
 
     def ordered_children(self) -> list["Node"]:
+        if len(self.children) < 2:
+            return list(self.children.values())
         return [self.children[call] for call in sorted(self.children, key=visiting_order)]
 
     def descendants(self) -> Iterator["Node"]:

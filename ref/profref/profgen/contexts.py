@@ -1,101 +1,88 @@
 """From the unwinder's stacks to the contexts that key the counters."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from functools import cache
-from itertools import chain, pairwise
+from itertools import chain
 
 from profref.diagnostics import Diagnostics
 from profref.image.binary import Image
-from profref.model.counters import CounterContext, CounterProfile, Counters, Range
-from profref.model.profile import Context, Frame
-from profref.profgen import discriminators
+from profref.model.counters import CallSites, CounterContext, CounterProfile, Counters
+from profref.model.profile import Context
+from profref.profgen.gaps import Gaps
 from profref.profgen.options import Options
 from profref.profgen.recursion import CallingFrames, fold_recursion, innermost
-from profref.profgen.unwinder import Stack
+from profref.profgen.source import Source
+from profref.profgen.unwinder import context_of
 
 
-def by_call_sites(stacks: Mapping[Stack, Counters], options: Options) -> CounterProfile:
+def by_call_sites(stacks: Mapping[CallSites, Counters], options: Options) -> CounterProfile:
     """With probes, a context is the addresses of its calls. Inlining is left to the probes."""
     profile = CounterProfile(context_sensitive=True)
     for stack, counters in stacks.items():
-        sites = fold_recursion(stack.context(), options.compress_recursion)
+        sites = fold_recursion(context_of(stack), options.compress_recursion)
         sites = innermost(sites, options.max_context_depth)
         sites = innermost(sites, options.max_unsymbolized_context_depth)
-        into = _counters_at(profile, sites)
+        _add(profile, sites, counters)
+    return profile
+
+
+class SourceContexts:
+    """With lines, a context is source frames, inlined ones included."""
+
+    calling_frames = CallingFrames
+
+    def __init__(self, source: Source, options: Options) -> None:
+        self._source = source
+        self._options = options
+
+    def by_frames(
+        self, stacks: Mapping[CallSites, Counters], diagnostics: Diagnostics
+    ) -> CounterProfile:
+        """If a frame has no debug info, the context is empty, and its ranges count for nothing."""
+        profile = CounterProfile(context_sensitive=True)
+        no_callers = self.calling_frames((), self._options)
+        gaps = Gaps(self._source, map(context_of, stacks))
+        for stack, counters in stacks.items():
+            sites = gaps.whole_part(context_of(stack)) if self._options.exact else context_of(stack)
+            calls = [self._source.frames_at(site) for site in sites]
+            frames = tuple(chain.from_iterable(calls))
+            callers = self.calling_frames(frames, self._options) if all(calls) else None
+            for leaf, counted in self._by_inline_context(counters).items():
+                has_gap = sites and leaf and gaps.lies_between(sites[-1], leaf[0].function)
+                known = no_callers if has_gap and self._options.exact else callers
+                _add(profile, _enter(profile, known, leaf), counted)
+        profile.false_calls = set() if self._options.exact else gaps.false_calls()
+        _report_empty_context(profile, self._source.image, diagnostics)
+        return profile
+
+    def _by_inline_context(self, counters: Counters) -> dict[Context, Counters]:
+        source = self._source
+        by_leaf: defaultdict[Context, Counters] = defaultdict(Counters)
+        for span, count in counters.ranges.items():
+            for piece in source.split_at_inlining(span):
+                by_leaf[source.inline_context_at(piece[0])].ranges[piece] += count
+        for branch, count in counters.branches.items():
+            by_leaf[source.inline_context_at(branch[0])].branches[branch] += count
+        return by_leaf
+
+
+def _enter(profile: CounterProfile, callers: CallingFrames | None, leaf: Context) -> Context:
+    """The context of the inline context `leaf` under `callers`."""
+    if callers is None or not leaf:
+        return ()
+    context = callers.context(leaf[:-1], leaf[-1].function)
+    (profile.inlined if len(leaf) > 1 else profile.called).add(context)
+    return context
+
+
+def _add(profile: CounterProfile, context: CounterContext, counters: Counters) -> None:
+    """The profile takes `counters` over."""
+    into = profile.contexts.setdefault(context, counters)
+    if into is not counters:
         for span, count in counters.ranges.items():
             into.ranges[span] += count
         for branch, count in counters.branches.items():
             into.branches[branch] += count
-    return profile
-
-
-def by_source_frames(
-    stacks: Mapping[Stack, Counters], image: Image, options: Options, diagnostics: Diagnostics
-) -> CounterProfile:
-    """With lines, a context is source frames, inlined ones included.
-
-    If any frame has no debug info, the context is empty, and its ranges count for nothing.
-    """
-    profile = CounterProfile(context_sensitive=True)
-    pieces = cache(lambda span: split_at_inlining(span, image))
-
-    @cache
-    def frames_at(address: int) -> Context:
-        return tuple(
-            Frame(function, discriminators.decode(location, image.flow_sensitive).location)
-            for function, location in image.frames_at(address)
-        )
-
-    @cache
-    def inline_context_at(address: int) -> Context:
-        frames = frames_at(address)
-        return (*frames[:-1], Frame(frames[-1].function)) if frames else ()
-
-    for stack, counters in stacks.items():
-        calls = [frames_at(site) for site in stack.context()]
-        callers = CallingFrames(tuple(chain.from_iterable(calls)), options) if all(calls) else None
-        by_leaf: dict[Context, Counters] = {}
-        for span, count in counters.ranges.items():
-            for piece in pieces(span):
-                leaf = inline_context_at(piece[0])
-                if leaf not in by_leaf:
-                    by_leaf[leaf] = _enter(profile, callers, leaf)
-                by_leaf[leaf].ranges[piece] += count
-        for branch, count in counters.branches.items():
-            leaf = inline_context_at(branch[0])
-            if leaf not in by_leaf:
-                by_leaf[leaf] = _enter(profile, callers, leaf)
-            by_leaf[leaf].branches[branch] += count
-    _report_empty_context(profile, image, diagnostics)
-    return profile
-
-
-def split_at_inlining(span: Range, image: Image) -> list[Range]:
-    """Cut a range wherever the chain of inlined calls changes, or there is no debug info."""
-    first, last = span
-    pieces = []
-    for before, after in pairwise(i.address for i in image.code.between(first, last)):
-        ours, theirs = image.frames_at(before), image.frames_at(after)
-        if not ours or not theirs or ours[:-1] != theirs[:-1]:
-            pieces.append((first, before))
-            first = after
-    return [*pieces, (first, last)]
-
-
-def _enter(profile: CounterProfile, callers: CallingFrames | None, leaf: Context) -> Counters:
-    """The counters of the inline context `leaf` under `callers`."""
-    if callers is None or not leaf:
-        return _counters_at(profile, ())
-    context = callers.context(leaf[:-1], leaf[-1].function)
-    (profile.inlined if len(leaf) > 1 else profile.called).add(context)
-    return _counters_at(profile, context)
-
-
-def _counters_at(profile: CounterProfile, context: CounterContext) -> Counters:
-    counters = profile.contexts.get(context)
-    if counters is None:
-        counters = profile.contexts[context] = Counters()
-    return counters
 
 
 def _report_empty_context(profile: CounterProfile, image: Image, diagnostics: Diagnostics) -> None:

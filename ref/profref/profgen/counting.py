@@ -1,19 +1,18 @@
 """From samples to range and branch counters, in one pass."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
 from itertools import pairwise
 
 from profref.diagnostics import Diagnostics, Drop
 from profref.image.binary import Image
-from profref.model.counters import EXTERNAL, Branch, CounterProfile, Counters, Range
-from profref.model.trace import Sample
+from profref.model.counters import EXTERNAL, Branch, CallSites, CounterProfile, Counters, Range
+from profref.model.trace import BranchRecord, Sample
 from profref.profgen import contexts, ranges, samples
 from profref.profgen.options import Options
-from profref.profgen.unwinder import State, Unwinder
-
-_CACHED_STACKS = 1 << 16
+from profref.profgen.source import Source
+from profref.profgen.unwinder import Unwinder
 
 _UNWINDING_WARNINGS = (
     ("external-leaf", "stack-samples", "of samples have leaf external frame in call stack."),
@@ -33,7 +32,7 @@ _UNWINDING_WARNINGS = (
 
 @dataclass
 class FlatCounter:
-    """Counts without contexts. A range needs only two adjacent records, and few pairs differ."""
+    """Counts without contexts. A range needs only two adjacent records."""
 
     newest: Counter[Branch] = field(default_factory=Counter)
     pairs: Counter[tuple[Branch, Branch]] = field(default_factory=Counter)
@@ -41,11 +40,8 @@ class FlatCounter:
 
     def add(self, branches: list[Branch], weight: int) -> None:
         self.newest[branches[0]] += weight
-        if weight == 1:
-            self.pairs.update(pairwise(branches))
-        else:
-            for pair in pairwise(branches):
-                self.pairs[pair] += weight
+        for pair in pairwise(branches):
+            self.pairs[pair] += weight
 
     def all_ranges(self) -> dict[Range, int]:
         """From each branch's target to the next branch's source, possible or not."""
@@ -76,12 +72,9 @@ class SampleCounter:
         self.with_stacks: bool | None = None
         """The first sample that has branches decides for the whole trace."""
         self.flat = FlatCounter()
-        self._unwinder = Unwinder(image)
+        self.unwinder = Unwinder(image)
+        self.source_contexts = contexts.SourceContexts(Source(image), options)
         self._invalid_returns: set[int] = set()
-        self.rebaser = cache(lambda bias: samples.BranchRebaser(bias, image))
-        self._untrusted = cache(lambda leaf: samples.in_prologue_or_epilogue(leaf, image))
-        self._address = lru_cache(_CACHED_STACKS)(lambda a, b: samples.elf_address(a, b, image))
-        self._start = lru_cache(_CACHED_STACKS)(self._walk)
 
     def add(self, sample: Sample, bias: int) -> Drop | None:
         """Count one sample. If it is dropped, say why."""
@@ -93,42 +86,72 @@ class SampleCounter:
         return drop
 
     def finish(self) -> CounterProfile:
+        counters = self._counters()
+        account = self.diagnostics.account
+        if not account.used:
+            reasons = ", ".join(f"{count} {drop}" for drop, count in account.dropped.most_common())
+            self.diagnostics.warn(
+                "no-samples",
+                f"No samples in perf script! Of {account.read} read, none can be used"
+                + (f": {reasons}." if reasons else "."),
+            )
+        return counters
+
+    def _counters(self) -> CounterProfile:
         image, options, diagnostics = self.image, self.options, self.diagnostics
-        unwound = self.with_stacks and not options.ignore_stack_samples
+        detailed = options.show_detailed_warning
         self._report_invalid_returns()
-        spans = self._unwinder.all_ranges() if unwound else self.flat.all_ranges()
-        ranges.report_odd_ranges(spans, image, diagnostics, options.show_detailed_warning)
-        if not unwound:
+        if not self.with_stacks or options.ignore_stack_samples:
+            ranges.report_odd_ranges(self.flat.all_ranges(), image, diagnostics, detailed)
             return CounterProfile({(): self.flat.counters(image)})
-        self._report_unwinding()
+        unwound = self.unwinder.finish()
+        ranges.report_odd_ranges(unwound.all_ranges, image, diagnostics, detailed)
+        self._report_unwinding(unwound.surprises)
         if image.probes:
-            return contexts.by_call_sites(self._unwinder.counters(), options)
-        return contexts.by_source_frames(self._unwinder.counters(), image, options, diagnostics)
+            return contexts.by_call_sites(unwound.counters, options)
+        return self.source_contexts.by_frames(unwound.counters, diagnostics)
+
+    def branches_of(self, records: Sequence[BranchRecord], bias: int) -> list[Branch]:
+        """Newest first, without those outside the binary."""
+        found = (samples.elf_branch(record, bias, self.image) for record in records)
+        return [branch for branch in found if branch]
+
+    def address_of(self, address: int, bias: int) -> int:
+        return samples.elf_address(address, bias, self.image)
+
+    def callers_of(
+        self, external_leaf: bool, return_addresses: tuple[int, ...], bias: int
+    ) -> samples.Callers:
+        addresses = [self.address_of(address, bias) for address in return_addresses]
+        return samples.walk_stack(external_leaf, addresses, self.image)
+
+    def distrusts(self, leaf: int) -> bool:
+        return samples.in_prologue_or_epilogue(leaf, self.image)
 
     def _count(self, sample: Sample, bias: int) -> Drop | None:
         if not sample.branches:
             return Drop.NO_BRANCHES
         if self.with_stacks is None:
             self.with_stacks = bool(sample.stack)
-        start = self._read_stack(sample, bias) if self.with_stacks else None
-        if isinstance(start, Drop):
-            return start
-        branches = self.rebaser(bias).rebase(sample.branches)
+        callers = self._read_stack(sample, bias) if self.with_stacks else None
+        if isinstance(callers, Drop):
+            return callers
+        branches = self.branches_of(sample.branches, bias)
         if not branches:
             return Drop.OUTSIDE_BINARY
-        if start is None or self.options.ignore_stack_samples:
+        if callers is None or self.options.ignore_stack_samples:
             self.flat.add(branches, sample.weight)
         else:
             # The interrupt comes some way after the newest branch, so the sampled address
             # itself is not used: unwinding starts at that branch's target.
-            self._unwinder.unwind(start, branches, sample.weight)
+            self.unwinder.unwind(callers, branches, sample.weight)
         return None
 
-    def _read_stack(self, sample: Sample, bias: int) -> State | Drop:
+    def _read_stack(self, sample: Sample, bias: int) -> CallSites | Drop:
         if not sample.stack:
             return Drop.NO_STACK
-        leaf = self._address(sample.stack[0], bias)
-        state, invalid = self._start(leaf == EXTERNAL, sample.stack[1:], bias)
+        leaf = self.address_of(sample.stack[0], bias)
+        callers, invalid = self.callers_of(leaf == EXTERNAL, sample.stack[1:], bias)
         tallies = self.diagnostics.account.tallies
         tallies["stack-samples"] += sample.weight
         if leaf == EXTERNAL:
@@ -136,18 +159,11 @@ class SampleCounter:
         if invalid is not None:
             tallies["invalid-return-address"] += sample.weight
             self._invalid_returns.add(invalid)
-        return Drop.PROLOGUE_OR_EPILOGUE if self._untrusted(leaf) else state
+        return Drop.PROLOGUE_OR_EPILOGUE if self.distrusts(leaf) else callers
 
-    def _walk(
-        self, external_leaf: bool, return_addresses: tuple[int, ...], bias: int
-    ) -> tuple[State, int | None]:
-        addresses = [self._address(address, bias) for address in return_addresses]
-        callers = samples.walk_stack(external_leaf, addresses, self.image)
-        return self._unwinder.start(callers.sites), callers.invalid_return_address
-
-    def _report_unwinding(self) -> None:
+    def _report_unwinding(self, surprises: Counter[str]) -> None:
         tallies = self.diagnostics.account.tallies
-        tallies.update(self._unwinder.surprises())
+        tallies.update(surprises)
         for code, whole, text in _UNWINDING_WARNINGS:
             self.diagnostics.warn_share(code, tallies[code], tallies[whole], text)
 

@@ -5,7 +5,6 @@ iterations one run of an unrolled or vectorized instruction stands for. Where it
 are set, it holds a probe's index instead. Flow-sensitive discriminators are not packed at all.
 """
 
-from functools import cache
 from typing import NamedTuple
 
 from profref.model.profile import Location
@@ -19,7 +18,6 @@ class SourceLine(NamedTuple):
     duplication_factor: int
 
 
-@cache
 def decode(raw: Location, flow_sensitive: bool) -> SourceLine:
     """The location that the profile uses for a location in DWARF, and its duplication factor."""
     value = raw.discriminator

@@ -1,14 +1,12 @@
 """Line profiles: counts by source line, from DWARF."""
 
 from collections import defaultdict
-from functools import cache
 from itertools import pairwise, starmap
 from operator import mul
 from typing import cast
 
 from profref.diagnostics import Diagnostics
-from profref.image.binary import Image
-from profref.model.counters import CounterProfile, Counters, Range
+from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import (
     NOWHERE,
     Attribute,
@@ -18,15 +16,17 @@ from profref.model.profile import (
     Location,
     Profile,
 )
-from profref.profgen import discriminators, functions
+from profref.profgen import functions
 from profref.profgen.discriminators import SourceLine
 from profref.profgen.options import Options
 from profref.profgen.ranges import flatten
+from profref.profgen.recursion import CallingFrames
+from profref.profgen.source import Source
 
 
-def flat_profile(counters: Counters, image: Image, options: Options) -> Profile:
+def flat_profile(counters: Counters, source: Source, options: Options) -> Profile:
     """One profile for each function, with what was inlined into it nested inside."""
-    profile = Profile()
+    profile, image = Profile(), source.image
     zeros = functions.ranges_to_zero_fill(counters, image, options)
     # Many instructions share a line: find the line's count first, and the profile once.
     runs: defaultdict[Context, list[tuple[int, int]]] = defaultdict(list)
@@ -34,22 +34,19 @@ def flat_profile(counters: Counters, image: Image, options: Options) -> Profile:
         for frames, size in image.frames_between(*span):
             runs[frames].append((count, size))
     runs.pop((), None)
-    enclosing = cache(
-        lambda callers, name: _enclosing_profiles(profile, (*callers, Frame(name)), image)
-    )
     for frames, counted in runs.items():
-        chain = enclosing(frames[:-1], frames[-1].function)
+        chain = _enclosing_profiles(profile, frames, source)
         bytes_run = sum(starmap(mul, counted))
         for function in chain:
             function.total += bytes_run
-        count_line(chain[-1], _source_line(frames[-1], image), max(counted)[0])
+        count_line(chain[-1], source.line_of(frames[-1]), max(counted)[0])
 
-    for (source, target), count in counters.branches.items():
+    for (origin, target), count in counters.branches.items():
         if callee := functions.callee_at(target, image):
             profile.at((Frame(callee),)).head += count
-            if frames := image.frames_at(source):
-                caller = _enclosing_profiles(profile, frames, image)[-1]
-                caller.add_call(_source_line(frames[-1], image).location, callee, count)
+            if frames := image.frames_at(origin):
+                caller = _enclosing_profiles(profile, frames, source)[-1]
+                caller.add_call(source.line_of(frames[-1]).location, callee, count)
 
     for function in profile.functions.values():
         functions.raise_to_call_counts(function)
@@ -59,17 +56,10 @@ def flat_profile(counters: Counters, image: Image, options: Options) -> Profile:
 
 
 def context_profile(
-    counters: CounterProfile, image: Image, options: Options, diagnostics: Diagnostics
+    counters: CounterProfile, source: Source, options: Options, diagnostics: Diagnostics
 ) -> Profile:
     """One profile for each calling context. Lines that were not sampled are left out."""
-    profile = Profile(context_sensitive=True)
-
-    @cache
-    def lines_in(span: Range) -> tuple[set[SourceLine], int]:
-        stacks = [image.frames_at(i.address) for i in image.code.between(*span)]
-        lines = [_source_line(frames[-1], image) for frames in stacks if frames]
-        return set(lines), len(lines)
-
+    profile, image = Profile(context_sensitive=True), source.image
     for context, counted in cast("dict[Context, Counters]", counters.contexts).items():
         if context:
             function = profile.at(context)
@@ -77,15 +67,15 @@ def context_profile(
                 function.attributes |= Attribute.WAS_INLINED
             for span, count in flatten(counted.ranges):
                 if count:
-                    lines, instructions = lines_in(span)
+                    lines, instructions = source.lines_in(span)
                     function.total += count * instructions
                     for line in lines:
                         count_line(function, line, count)
-        for (source, target), count in counted.branches.items():
+        for (origin, target), count in counted.branches.items():
             if callee := functions.callee_at(target, image):
-                _count_call(profile, context, source, callee, count, image)
+                _count_call(profile, context, origin, callee, count, source, options)
 
-    credit_callers_of_headless(profile, diagnostics)
+    credit_callers_of_headless(profile, counters.false_calls, options, diagnostics)
     for function in profile.functions.values():
         if options.update_total_samples:
             functions.recompute_totals(function)
@@ -99,7 +89,12 @@ def count_line(function: FunctionProfile, line: SourceLine, count: int) -> None:
     body[line.location] = max(body.get(line.location, 0), count * line.duplication_factor)
 
 
-def credit_callers_of_headless(profile: Profile, diagnostics: Diagnostics) -> None:
+def credit_callers_of_headless(
+    profile: Profile,
+    false_calls: set[tuple[Frame, str]],
+    options: Options,
+    diagnostics: Diagnostics,
+) -> None:
     """No branch enters an inlined function, so its first line's count stands for the call.
 
     The same goes for a call that no sample caught. Deep contexts go first, because a caller
@@ -120,34 +115,43 @@ def credit_callers_of_headless(profile: Profile, diagnostics: Diagnostics) -> No
             caller = profile.at(caller_context)
             count = functions.entry_count(callee) if callee.body else 1
             if count and callee.name in caller.calls.get(site, ()):  # Its head went elsewhere.
+                if options.exact:
+                    continue
                 diagnostics.account.tallies["calls-credited-twice"] += count
+            elif (context[-2], callee.name) in false_calls:
+                diagnostics.account.tallies["tail-calls-invent-calls"] += count
             caller.add_call(site, callee.name, count)
             caller.add_body(site, count)
             caller.total += count
 
 
 def _count_call(
-    profile: Profile, context: Context, source: int, callee: str, count: int, image: Image
+    profile: Profile,
+    context: Context,
+    origin: int,
+    callee: str,
+    count: int,
+    source: Source,
+    options: Options,
 ) -> None:
     """Count a call target in the caller's context, and a head in the callee's."""
-    callers: Context = ()
+    entered: Context = (Frame(callee),)
     if context:
         site: Location = NOWHERE
-        if frames := image.frames_at(source):
-            profile.at(context).add_call(_source_line(frames[-1], image).location, callee, count)
-            # As in LLVM, the callee's context has the discriminator undecoded, and is not folded.
-            site = frames[-1].location
+        if frames := source.image.frames_at(origin):
+            profile.at(context).add_call(source.line_of(frames[-1]).location, callee, count)
+            site = (source.frames_at(origin) if options.exact else frames)[-1].location
         callers = (*context[:-1], Frame(context[-1].function, site))
-    profile.at((*callers, Frame(callee))).head += count
+        # As in LLVM, the callee's context has the discriminator undecoded, and is not folded.
+        entered = (*callers, Frame(callee))
+        if options.exact:
+            entered = CallingFrames(callers, options).context((), callee)
+    profile.at(entered).head += count
 
 
-def _enclosing_profiles(profile: Profile, frames: Context, image: Image) -> list[FunctionProfile]:
+def _enclosing_profiles(profile: Profile, frames: Context, source: Source) -> list[FunctionProfile]:
     """The profile of each frame of an inline stack, outermost first."""
     chain = [profile.at((Frame(frames[0].function),))]
     for caller, callee in pairwise(frames):
-        chain.append(chain[-1].inlinee(_source_line(caller, image).location, callee.function))
+        chain.append(chain[-1].inlinee(source.line_of(caller).location, callee.function))
     return chain
-
-
-def _source_line(frame: Frame, image: Image) -> SourceLine:
-    return discriminators.decode(frame.location, image.flow_sensitive)

@@ -35,6 +35,8 @@ class Options:
     pid: int | None = None
     kernel: bool = False
     salvage: bool = False
+    exact: bool = False
+    """Count rightly where the rules follow a miscount of LLVM's."""
     ignore_stack_samples: bool = False
     compress_recursion: int = UNLIMITED
     max_context_depth: int = UNLIMITED

@@ -1,6 +1,7 @@
-"""llvm-profgen's stages. Each is a function from values to values, and changes no argument.
+"""llvm-profgen's stages. Each is a function from values to values, and changes no argument:
+it returns its account with its value.
 
-trace --count--> counters --symbolize--> raw profile --finish--> profile
+recording --count--> counters --symbolize--> raw profile --finish--> profile
 """
 
 from collections.abc import Callable, Iterator
@@ -8,34 +9,42 @@ from dataclasses import replace
 from pathlib import Path
 
 from profref.addrspace import PlacedSample, Placer
-from profref.diagnostics import Diagnostics, UnsupportedError
-from profref.formats.trace import Trace
-from profref.image.binary import Image
+from profref.diagnostics import Diagnostics, Staged, UnsupportedError, accounting
+from profref.formats.trace import Recording, Trace
+from profref.image.binary import Image, Reading
 from profref.image.names import canonical_name, source_function
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Profile
 from profref.model.trace import Mmap
 from profref.profgen import density, functions, lines, probes, trimming
-from profref.profgen.bulk import BulkCounter
 from profref.profgen.context_tree import Node, build_tree, flatten_tree
 from profref.profgen.counting import SampleCounter
 from profref.profgen.nesting import nest_contexts
 from profref.profgen.options import Options
 from profref.profgen.preinliner import PreInliner
 from profref.profgen.sizes import Sizes
+from profref.profgen.source import Source
 from profref.profgen.thresholds import thresholds_of
 
 
-def open_image(binary: Path, options: Options, diagnostics: Diagnostics) -> Image:
+def open_image(
+    binary: Path, options: Options, diagnostics: Diagnostics, reading: Reading | None = None
+) -> Image:
+    """`diagnostics` hears of each of the binary's flaws once, when it is first met."""
     return Image(
         binary,
         diagnostics,
         debug_binary=options.debug_binary,
         dwp=options.dwp,
         use_probes=not options.use_dwarf_correlation,
-        functions_from_symbols=options.dialect.functions_from_symbols,
-        line_name=source_function if options.dialect.frames_keep_suffixes else _without_suffixes,
+        functions_from_symbols=options.dialect.functions_from_symbols or options.exact,
+        reading=reading or reading_for(options),
     )
+
+
+def reading_for(options: Options) -> Reading:
+    keeps_suffixes = options.dialect.frames_keep_suffixes
+    return Reading(line_name=source_function if keeps_suffixes else _without_suffixes)
 
 
 def _without_suffixes(name: str) -> str:
@@ -63,45 +72,41 @@ def place(
 
 
 def count(
-    trace: Trace,
+    recording: Recording,
     image: Image,
     options: Options,
-    diagnostics: Diagnostics,
     on_mmap: Callable[[Mmap], None] | None = None,
-) -> CounterProfile:
-    placer = placer_for(trace, image, options, diagnostics)
-    counter = SampleCounter(image, options, diagnostics)
-    trace.shortcut = BulkCounter(counter, placer).take
-    for sample, bias in placer.samples(on_mmap):
-        counter.add(sample, bias)
-    counters = counter.finish()
-    account = diagnostics.account
-    if not account.used:
-        reasons = ", ".join(f"{count} {drop}" for drop, count in account.dropped.most_common())
-        diagnostics.warn(
-            "no-samples",
-            f"No samples in perf script! Of {account.read} read, none can be used"
-            + (f": {reasons}." if reasons else "."),
-        )
-    return counters
+) -> Staged[CounterProfile]:
+    with accounting() as diagnostics:
+        trace = recording.open(diagnostics)
+        placer = placer_for(trace, image, options, diagnostics)
+        counter = SampleCounter(image, options, diagnostics)
+        for sample, bias in placer.samples(on_mmap):
+            counter.add(sample, bias)
+        return Staged(counter.finish(), diagnostics)
 
 
 def symbolize(
-    counters: CounterProfile, image: Image, options: Options, diagnostics: Diagnostics
-) -> Profile:
+    counters: CounterProfile,
+    image: Image,
+    options: Options,
+    source: type[Source] = Source,
+    profiler: type[probes.ContextProfiler] = probes.ContextProfiler,
+) -> Staged[Profile]:
     """The raw profile: every count in its place, and nothing merged or trimmed."""
     _require_matching_contexts(counters, image)
+    diagnostics = Diagnostics()
     flat = counters.contexts.get((), Counters())
     if image.probes:
         table = image.probes.of(functions.sampled_functions(counters, image))
         if counters.context_sensitive:
-            profile = probes.context_profile(counters, image, table, options)
+            profile = profiler(counters, image, table, options).run()
         else:
             profile = probes.flat_profile(flat, image, table, options)
     elif counters.context_sensitive:
-        profile = lines.context_profile(counters, image, options, diagnostics)
+        profile = lines.context_profile(counters, source(image), options, diagnostics)
     else:
-        profile = lines.flat_profile(flat, image, options)
+        profile = lines.flat_profile(flat, source(image), options)
     profile.flow_sensitive = image.flow_sensitive
     sampled = any(counted.ranges for counted in counters.contexts.values())
     if sampled and not any(function.total for function in profile.functions.values()):
@@ -110,29 +115,22 @@ def symbolize(
             "nothing-symbolized",
             f"The profile has no counts: the sampled code, or a caller of it, has no {missing}.",
         )
-    return profile
+    return Staged(profile, diagnostics)
 
 
 def finish(
-    raw: Profile,
-    counters: CounterProfile | None,
-    image: Image,
-    options: Options,
-    diagnostics: Diagnostics,
-) -> Profile:
+    raw: Profile, counters: CounterProfile | None, image: Image, options: Options
+) -> Staged[Profile]:
     """Post-process `raw`, which came from `counters`, or with None from a file."""
     copies = {context: function.copy() for context, function in raw.functions.items()}
-    return finish_in_place(replace(raw, functions=copies), counters, image, options, diagnostics)
+    return finish_in_place(replace(raw, functions=copies), counters, image, options)
 
 
 def finish_in_place(
-    profile: Profile,
-    counters: CounterProfile | None,
-    image: Image,
-    options: Options,
-    diagnostics: Diagnostics,
-) -> Profile:
+    profile: Profile, counters: CounterProfile | None, image: Image, options: Options
+) -> Staged[Profile]:
     """`finish`, for a caller that has no more use for the raw profile."""
+    diagnostics = Diagnostics()
     profile.flow_sensitive = image.flow_sensitive
     profile.symbols = (
         image.functions.symbol_list() if options.populate_profile_symbol_list else None
@@ -148,7 +146,7 @@ def finish_in_place(
         _mark_preinlined(profile)
     found = density.density_of(profile, options.profile_density_cutoff_hot)
     density.advise(found, options.profile_density_threshold, diagnostics)
-    return profile
+    return Staged(profile, diagnostics)
 
 
 def _mark_preinlined(profile: Profile) -> None:

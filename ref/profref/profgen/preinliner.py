@@ -125,6 +125,8 @@ class PreInliner:
                 self._merge_profile(branch, into)
                 merging.append((into, self._take_children(branch)))
 
+        if self.options.exact:
+            caller.children.pop(call, None)
         graft(node, self.root, Call(NOWHERE, node.function))
         while merging:
             into, callees = merging[-1]
@@ -132,7 +134,8 @@ class PreInliner:
                 graft(callee, into, callee.call)
             else:
                 merging.pop()
-        caller.children.pop(call, None)
+        if not self.options.exact:
+            caller.children.pop(call, None)
 
     def _take_children(self, node: Node) -> Iterator[Node]:
         """Each child in order, including those that arrive meanwhile; then there are none."""

@@ -1,8 +1,7 @@
 """Probe profiles: counts by pseudo probe, a marker that clang leaves in each block and call."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import cast
 
@@ -18,8 +17,6 @@ from profref.profgen.tail_calls import TailCalls
 
 ENTRY_PROBE = 1
 
-_shared_location = cache(Location)
-
 
 def inline_chain(node: ProbeNode) -> list[ProbeNode]:
     """`node` and those that it is inlined into, outermost first.
@@ -33,18 +30,22 @@ def inline_chain(node: ProbeNode) -> list[ProbeNode]:
 
 
 def location_of(probe: Probe) -> Location:
-    return _shared_location(probe.index, probe.discriminator)
+    return Location(probe.index, probe.discriminator)
 
 
 def flat_profile(counters: Counters, image: Image, probes: ProbeTable, options: Options) -> Profile:
     """One profile for each function. Copies of a probe add up: each is a copy of its block."""
     profile = Profile(probe_based=True)
     zeros = functions.ranges_to_zero_fill(counters, image, options)
-    enclosing = cache(lambda node: _enclosing_profiles(profile, node))
+    counts: defaultdict[ProbeNode, list[tuple[Probe, int]]] = defaultdict(list)
     for span, count in flatten(counters.ranges, zeros):
         for probe in probes.in_range(*span):
-            for function in enclosing(probe.node):
-                function.total += count
+            counts[probe.node].append((probe, count))
+    for node, counted in counts.items():
+        total = sum(count for _, count in counted)
+        for function in _enclosing_profiles(profile, node):
+            function.total += total
+        for probe, count in counted:
             function.add_body(location_of(probe), count)
             if probe.index == ENTRY_PROBE:
                 function.head += count
@@ -52,7 +53,8 @@ def flat_profile(counters: Counters, image: Image, probes: ProbeTable, options: 
     for (source, target), count in counters.branches.items():
         callee = functions.callee_at(target, image)
         if callee and (call := probes.call_at(source)):
-            enclosing(call.node)[-1].add_call(Location(call.index), callee, count)
+            caller = _enclosing_profiles(profile, call.node)[-1]
+            caller.add_call(Location(call.index), callee, count)
 
     for function in profile.functions.values():
         functions.raise_to_call_counts(function)
@@ -72,94 +74,120 @@ def _enclosing_profiles(profile: Profile, node: ProbeNode) -> list[FunctionProfi
     return chain
 
 
-def context_profile(
-    counters: CounterProfile, image: Image, probes: ProbeTable, options: Options
-) -> Profile:
+class ContextProfiler:
     """One profile for each calling context, where an inlined call is a call like any other."""
-    builder = _ContextProfileBuilder(counters, image, probes, options)
-    for sites, counted in cast("dict[CallSites, Counters]", counters.contexts).items():
-        builder.add(sites, counted)
-    return builder.profile
 
+    calling_frames = CallingFrames
+    tail_calls = TailCalls
 
-class _ContextProfileBuilder:
     def __init__(
         self, counters: CounterProfile, image: Image, probes: ProbeTable, options: Options
     ) -> None:
         self.profile = Profile(context_sensitive=True, probe_based=True)
+        self._counters = cast("dict[CallSites, Counters]", counters.contexts)
+        self._image = image
         self._probes = probes
         self._options = options
         branches = {branch for counted in counters.contexts.values() for branch in counted.branches}
-        self._tail_calls = TailCalls(
+        self._tail_calls = self.tail_calls(
             branches if options.infer_missing_frames else (), image, options.max_search_depth
         )
-        self._call_at = cache(probes.call_at)
-        self._callee_at = cache(lambda target: functions.callee_at(target, image))
-        self._blocks_in = cache(self._find_blocks)
-        self._inliners = cache(_inlining_frames)
-        self._zeros = cache(lambda node: dict.fromkeys(map(location_of, node.probes), 0))
-        self._top = cache(lambda node: node.top)
-        self._call_frames = cache(self._find_call_frames)
+
+    def run(self) -> Profile:
+        for sites, counters in self._counters.items():
+            self.add(sites, counters)
+        return self.profile
 
     def add(self, sites: CallSites, counters: Counters) -> None:
         """Block probes count the ranges that hold them; call probes count their branches."""
-        callers: dict[ProbeNode, CallingFrames] = {}
+        blocks: defaultdict[ProbeNode, list[tuple[Location, int]]] = defaultdict(list)
+        for span, count in counters.ranges.items():
+            for node, location in self.blocks_in(span) if count else ():
+                blocks[node].append((location, count))
+        calls = [
+            (call, target, count)
+            for (source, target), count in counters.branches.items()
+            if (call := self.call_at(source))
+        ]
+        entered = self._enter(sites, [*blocks, *(call.node for call, _, _ in calls)])
 
-        @cache
-        def enter(node: ProbeNode) -> tuple[Context, FunctionProfile]:
-            top = self._top(node)
-            if top not in callers:
-                restored = self._tail_calls.restore(sites, node.probes[0].address)
-                callers[top] = CallingFrames(self._frames_of(restored), self._options)
-            return self._enter(callers[top], node)
-
-        for node, counts in self._block_counts(counters.ranges).items():
-            context, function = enter(node)
+        for node, counts in blocks.items():
+            context, function = entered[node]
             # Zeros go to the inlined functions that were sampled, and not to the others: those
             # may be hot in this context after another round of inlining.
-            body = function.body = self._zeros(node) | function.body
-            for location, count in counts.items():
+            body = function.body = self.zeros_of(node) | function.body
+            for location, count in counts:
                 body[location] += count
+                function.total += count
                 if location.line == ENTRY_PROBE:
                     function.head += count
                     self._credit_inliner(context, node, count)
-            function.total += sum(counts.values())
 
-        for (source, target), count in counters.branches.items():
-            if call := self._call_at(source):
-                _, function = enter(call.node)
-                function.add_body(_shared_location(call.index, 0), count)
-                function.total += count
-                if callee := self._callee_at(target):
-                    function.add_call(location_of(call), callee, count)
+        for call, target, count in calls:
+            _, function = entered[call.node]
+            function.add_body(self.location(call.index, 0), count)
+            function.total += count
+            if callee := self.callee_at(target):
+                function.add_call(self.location(call.index, call.discriminator), callee, count)
 
-    def _find_blocks(self, span: Range) -> list[tuple[ProbeNode, Location]]:
-        return [(p.node, location_of(p)) for p in self._probes.in_range(*span) if not p.is_call]
+    def location(self, index: int, discriminator: int) -> Location:
+        return Location(index, discriminator)
 
-    def _block_counts(self, ranges: Mapping[Range, int]) -> dict[ProbeNode, dict[Location, int]]:
-        counts: defaultdict[ProbeNode, dict[Location, int]] = defaultdict(lambda: defaultdict(int))
-        for span, count in ranges.items():
-            for node, location in self._blocks_in(span) if count else ():
-                counts[node][location] += count
-        return counts
+    def call_at(self, address: int) -> Probe | None:
+        return self._probes.call_at(address)
 
-    def _find_call_frames(self, site: int) -> tuple[Context, bool]:
+    def callee_at(self, target: int) -> str | None:
+        return functions.callee_at(target, self._image)
+
+    def blocks_in(self, span: Range) -> list[tuple[ProbeNode, Location]]:
+        blocks = (probe for probe in self._probes.in_range(*span) if not probe.is_call)
+        return [(probe.node, self.location(probe.index, probe.discriminator)) for probe in blocks]
+
+    def zeros_of(self, node: ProbeNode) -> dict[Location, int]:
+        return {self.location(probe.index, probe.discriminator): 0 for probe in node.probes}
+
+    def inliners_of(self, node: ProbeNode) -> tuple[Context, bool]:
+        """The inlined calls that lead to `node`, and whether they reach the outermost function."""
+        chain = inline_chain(node)
+        frames = tuple(
+            Frame(caller.name, Location(callee.call_site)) for caller, callee in pairwise(chain)
+        )
+        return frames, chain[0].parent is None
+
+    def frames_of_call(self, site: int) -> tuple[Context, bool]:
         """The frames of a call, inlined ones included, and whether none is missing."""
-        call = self._call_at(site)
+        call = self.call_at(site)
         if call is None:
             return (), False
-        inliners, complete = self._inliners(call.node)
+        inliners, complete = self.inliners_of(call.node)
         return (*inliners, Frame(call.node.name, Location(call.index))), complete
 
     def _frames_of(self, sites: Iterable[int]) -> Context:
         """A call with no probe cannot be named, so the context starts after the last such."""
         frames: Context = ()
-        for more, complete in map(self._call_frames, sites):
+        for more, complete in map(self.frames_of_call, sites):
             frames = frames + more if complete else more
         return frames
 
-    def _enter(self, callers: CallingFrames, node: ProbeNode) -> tuple[Context, FunctionProfile]:
-        inliners, complete = self._inliners(node)
+    def _enter(
+        self, sites: CallSites, nodes: Iterable[ProbeNode]
+    ) -> dict[ProbeNode, tuple[Context, FunctionProfile]]:
+        """The context and the profile of each node, when it runs under these calls."""
+        by_function: defaultdict[ProbeNode, list[ProbeNode]] = defaultdict(list)
+        for node in dict.fromkeys(nodes):
+            by_function[node.top].append(node)
+        entered = {}
+        for members in by_function.values():
+            restored = self._tail_calls.restore(sites, members[0].probes[0].address)
+            callers = self.calling_frames(self._frames_of(restored), self._options)
+            for node in members:
+                entered[node] = self._enter_node(callers, node)
+        return entered
+
+    def _enter_node(
+        self, callers: CallingFrames, node: ProbeNode
+    ) -> tuple[Context, FunctionProfile]:
+        inliners, complete = self.inliners_of(node)
         context = (callers if complete else CallingFrames((), self._options)).context(
             inliners, node.name
         )
@@ -178,12 +206,3 @@ class _ContextProfileBuilder:
             inliner.add_body(site, count)
             inliner.add_call(site, node.name, count)
             inliner.total += count
-
-
-def _inlining_frames(node: ProbeNode) -> tuple[Context, bool]:
-    """The inlined calls that lead to `node`, and whether they reach the outermost function."""
-    chain = inline_chain(node)
-    frames = tuple(
-        Frame(caller.name, Location(callee.call_site)) for caller, callee in pairwise(chain)
-    )
-    return frames, chain[0].parent is None

@@ -1,8 +1,7 @@
 """Keeping calling contexts short: folding recursion, and limiting depth."""
 
 import re
-from collections.abc import Callable, Hashable
-from functools import cache, cached_property
+from collections.abc import Hashable
 from operator import eq
 from typing import TypeVar
 
@@ -38,14 +37,9 @@ def fold_recursion(calls: tuple[T, ...], longest_cycle: int = UNLIMITED) -> tupl
         # A repeat covers two adjacent multiples of its length, and those then match.
         multiples = text[::length]
         if any(map(eq, multiples, multiples[1:])):
-            text = _without_repeats(length)("", text)
+            text = re.sub(rf"(?s)(.{{{length}}})(?=\1)", "", text)
         length += 1
     return tuple([distinct[ord(letter)] for letter in text])
-
-
-@cache
-def _without_repeats(length: int) -> Callable[[str, str], str]:
-    return re.compile(rf"(.{{{length}}})(?=\1)", re.DOTALL).sub
 
 
 def innermost(calls: tuple[T, ...], depth: int) -> tuple[T, ...]:
@@ -56,21 +50,12 @@ class CallingFrames:
     """The frames that lead to a function. Folding and the depth limit apply to them only."""
 
     def __init__(self, frames: Context, options: Options) -> None:
-        self._frames = frames
-        self._options = options
-        self._distinct = set(frames)
+        self.frames = frames
+        self.options = options
 
     def context(self, inliners: Context, function: str) -> Context:
         """Of `function`, which they reach through the inlined calls `inliners`."""
-        if self._distinct.isdisjoint(inliners):  # Then no repeat spans both.
-            folded = self._folded + self._fold(inliners)
-        else:
-            folded = self._fold(self._frames + inliners)
-        return (*innermost(folded, self._options.max_context_depth), Frame(function))
+        return (*innermost(self.folded(inliners), self.options.max_context_depth), Frame(function))
 
-    @cached_property
-    def _folded(self) -> Context:
-        return self._fold(self._frames)
-
-    def _fold(self, frames: Context) -> Context:
-        return fold_recursion(frames, self._options.compress_recursion)
+    def folded(self, inliners: Context) -> Context:
+        return fold_recursion(self.frames + inliners, self.options.compress_recursion)

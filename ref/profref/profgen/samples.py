@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from profref.formats.memo import BulkMemo
 from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CallSites
 from profref.model.trace import BranchRecord
 
 _ADDRESS_SPACE = 2**64
-_CACHED_RECORDS = 1 << 20
 
 
 def elf_address(address: int, bias: int, image: Image) -> int:
@@ -19,23 +17,11 @@ def elf_address(address: int, bias: int, image: Image) -> int:
     return address if image.code.at(address) else EXTERNAL
 
 
-class BranchRebaser:
-    """Rebases the records of one load, each distinct one once."""
-
-    def __init__(self, bias: int, image: Image) -> None:
-        self._bias = bias
-        self._image = image
-        self._branches = BulkMemo(self.branch_of, _CACHED_RECORDS)
-
-    def branch_of(self, record: BranchRecord) -> Branch | None:
-        """None if both ends are outside the binary."""
-        source = elf_address(record.source, self._bias, self._image)
-        target = elf_address(record.target, self._bias, self._image)
-        return None if source == target == EXTERNAL else (source, target)
-
-    def rebase(self, records: Sequence[BranchRecord]) -> list[Branch]:
-        """Newest first, without those outside the binary."""
-        return list(filter(None, self._branches.of(records)))
+def elf_branch(record: BranchRecord, bias: int, image: Image) -> Branch | None:
+    """None if both ends are outside the binary."""
+    source = elf_address(record.source, bias, image)
+    target = elf_address(record.target, bias, image)
+    return None if source == target == EXTERNAL else (source, target)
 
 
 def call_before(return_address: int, image: Image) -> int | None:

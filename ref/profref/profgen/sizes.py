@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 
 from profref.image.binary import Image
 from profref.image.functions import Function
@@ -64,7 +63,6 @@ class Sizes:
                 pending.append(((*callers, Frame(node.name, Location(child.call_site))), child))
 
 
-@cache
 def _with_probe_site(frame: Frame) -> Frame:
     """In a binary with probes, a call's discriminator holds the index of its probe."""
     return Frame(frame.function, Location(probe_index(frame.location.discriminator)))

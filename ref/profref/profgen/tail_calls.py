@@ -21,17 +21,15 @@ class TailCalls:
         self._callees: defaultdict[int, set[Function]] = defaultdict(set)
         self._jumps: defaultdict[Function, set[tuple[int, Function]]] = defaultdict(set)
         self._jumpers: defaultdict[Function, set[Function]] = defaultdict(set)
-        self._found: dict[tuple[int, int], CallSites] = {}
         for source, target in branches:
             self._note(source, target)
 
     def restore(self, sites: CallSites, address: int) -> CallSites:
         """The call sites that led to `address`, with the tail calls between them."""
         restored: list[int] = []
-        for call in zip(sites, (*sites[1:], address), strict=False):
-            if call not in self._found:
-                self._found[call] = (call[0], *self._between(*call))
-            restored += self._found[call]
+        for site, reached in zip(sites, (*sites[1:], address), strict=False):
+            restored.append(site)
+            restored += self.between(site, reached)
         return tuple(restored)
 
     def _note(self, source: int, target: int) -> None:
@@ -52,7 +50,7 @@ class TailCalls:
         part = self._image.functions.range_at(jump.target)
         return part is not None and part.function is not function
 
-    def _between(self, site: int, address: int) -> CallSites:
+    def between(self, site: int, address: int) -> CallSites:
         """The tail calls from the call at `site` to the function at `address`, if unique."""
         part = self._image.functions.range_at(address)
         callees = self._callees.get(site, ())

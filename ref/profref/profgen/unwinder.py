@@ -5,166 +5,120 @@ backwards from there: undoing a call pops a frame, and undoing a return pushes o
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CallSites, Counters, Range
-from profref.profgen.ranges import can_fall_through
+from profref.profgen import ranges
 from profref.profgen.samples import call_before
 
 UNKNOWN_CALL = 0
 """The call site of a frame that returned to an address that follows no call."""
 
 
-class Stack:
-    """A stack of call sites. Equal stacks are one object, so they hash and compare at once."""
-
-    __slots__ = ("_pushed", "below", "top")
-
-    def __init__(self, below: "Stack | None" = None, top: int | None = None) -> None:
-        self.below = below
-        self.top = top
-        self._pushed: dict[int, Stack] = {}
-
-    def push(self, site: int) -> "Stack":
-        stack = self._pushed.get(site)
-        if stack is None:
-            stack = self._pushed[site] = Stack(self, site)
-        return stack
-
-    def context(self) -> CallSites:
-        """The call sites since the last external frame: what lies beyond one is unknown."""
-        sites = []
-        stack = self
-        while stack.below is not None and stack.top != EXTERNAL:
-            if stack.top:
-                sites.append(stack.top)
-            stack = stack.below
-        return tuple(reversed(sites))
-
-
 class State(NamedTuple):
     """A moment of the execution."""
 
-    callers: Stack
-    address: int | None
+    callers: CallSites
+    address: int | None = None
     """The source of the branch about to be taken. None at the sample itself."""
     lost: bool = False
     """The trace broke at a later moment, so the callers are unknown."""
 
 
-def acts_as(branch: Branch, image: Image) -> Kind:
-    """External code can only be judged by where it lands: just after a call, it has returned."""
-    source, target = branch
-    if instruction := image.code.at(source):
-        return instruction.kind
-    return Kind.CALL if call_before(target, image) is None else Kind.RETURN
-
-
-def undo_branch(callers: Stack, branch: Branch, image: Image) -> Stack:
-    """The stack before `branch` was taken, given the stack after."""
-    source, target = branch
-    kind = acts_as(branch, image)
-    if kind is Kind.RETURN:
-        return callers.push(call_before(target, image) or UNKNOWN_CALL)
-    # A sample in a prologue lacks its caller's frame, and then there is nothing to pop.
-    if kind is Kind.CALL and callers.below is not None and callers.top == source:
-        return callers.below
-    return callers
-
-
 @dataclass(slots=True)
-class Step:
-    """Undoing one branch in one state: how often it was done, and where it leads."""
-
-    earlier: State
-    steps_from_earlier: dict[Branch, "Step"]
-    count: int = 0
-
-
-@dataclass
-class Unwinder:
-    """Counts steps. Each distinct step is worked out once, however many samples take it."""
-
-    image: Image
-    _empty: Stack = field(default_factory=Stack)
-    _steps: defaultdict[State, dict[Branch, Step]] = field(
-        default_factory=lambda: defaultdict(dict)
+class Unwound:
+    counters: defaultdict[CallSites, Counters] = field(
+        default_factory=lambda: defaultdict(Counters)
     )
-    _possible: dict[Range, bool] = field(default_factory=dict)
+    """By stack. `context_of` gives the part of one that is known."""
+    all_ranges: defaultdict[Range, int] = field(default_factory=lambda: defaultdict(int))
+    """Every range between two records, possible or not."""
+    surprises: Counter[str] = field(default_factory=Counter)
+    """How many branches there were, and how many did not fit the state they were undone in."""
 
-    def start(self, sites: CallSites) -> State:
-        """The state of a sample whose call stack has these call sites."""
-        stack = self._empty
-        for site in sites:
-            stack = stack.push(site)
-        return State(stack, None)
 
-    def unwind(self, state: State, branches: Sequence[Branch], weight: int) -> None:
-        steps = self._steps[state]
+def context_of(stack: CallSites) -> CallSites:
+    """The call sites since the last external frame: what lies beyond one is unknown."""
+    while EXTERNAL in stack:
+        stack = stack[stack.index(EXTERNAL) + 1 :]
+    return tuple(site for site in stack if site != UNKNOWN_CALL) if UNKNOWN_CALL in stack else stack
+
+
+class Unwinder:
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self._unwound = Unwound()
+
+    def unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
+        state = State(callers)
         for branch in branches:
-            step = steps.get(branch)
-            if step is None:
-                earlier = self._step_back(state, branch)
-                step = steps[branch] = Step(earlier, self._steps[earlier])
-            step.count += weight
-            state, steps = step.earlier, step.steps_from_earlier
+            earlier = self.step_back(state, branch)
+            self.count_step(state, branch, earlier, weight)
+            state = earlier
 
-    def counters(self) -> dict[Stack, Counters]:
-        """A range counts under the callers that it ran with, and a branch under its source's."""
-        counters: defaultdict[Stack, Counters] = defaultdict(Counters)
-        for state, (source, target), step in self._all_steps():
-            if state.address is not None and self._is_possible((target, state.address)):
-                counters[state.callers].ranges[target, state.address] += step.count
-            if target != EXTERNAL:
-                callers = self._empty if source == EXTERNAL else step.earlier.callers
-                counters[callers].branches[source, target] += step.count
-        return counters
+    def finish(self) -> Unwound:
+        return self._unwound
 
-    def all_ranges(self) -> dict[Range, int]:
-        """Every range between two records, possible or not."""
-        ranges: defaultdict[Range, int] = defaultdict(int)
-        for state, (_, target), step in self._all_steps():
-            if state.address is not None:
-                ranges[target, state.address] += step.count
-        return ranges
-
-    def surprises(self) -> Counter[str]:
-        """How many branches there were, and how many did not fit the state they were undone in."""
-        seen: Counter[str] = Counter()
-        for state, (source, target), step in self._all_steps():
-            seen["unwound-branches"] += step.count
-            if target == state.address == EXTERNAL:
-                seen["paired-external"] += 2 * step.count
-            elif EXTERNAL in (target, state.address) and state.address is not None:
-                seen["unpaired-external"] += step.count
-            callers = state.callers
-            kept = step.earlier.callers is callers and callers.below and not step.earlier.lost
-            if kept and acts_as((source, target), self.image) is Kind.CALL:
-                seen["call-not-on-stack"] += step.count
-        return seen
-
-    def _step_back(self, state: State, branch: Branch) -> State:
+    def step_back(self, state: State, branch: Branch) -> State:
         source, target = branch
+        callers, address, lost = state
         continuous = (
-            state.address is None
-            or target == state.address == EXTERNAL
-            or self._is_possible((target, state.address))
+            address is None
+            or target == address == EXTERNAL
+            or self.can_fall_through(target, address)
         )
-        if state.lost or not continuous:
+        if lost or not continuous:
             # Records are missing, as after an interrupt, and they may have been calls or returns.
-            return State(self._empty, source, lost=True)
-        return State(undo_branch(state.callers, branch, self.image), source)
+            return State((), source, lost=True)
+        return State(self.undo_branch(callers, branch), source)
 
-    def _is_possible(self, span: Range) -> bool:
-        if span not in self._possible:
-            self._possible[span] = can_fall_through(*span, self.image)
-        return self._possible[span]
+    def undo_branch(self, callers: CallSites, branch: Branch) -> CallSites:
+        """The stack before `branch` was taken, given the stack after."""
+        source, target = branch
+        kind = self.acts_as(branch)
+        if kind is Kind.RETURN:
+            return self.push(callers, call_before(target, self.image) or UNKNOWN_CALL)
+        # A sample in a prologue lacks its caller's frame, and then there is nothing to pop.
+        if kind is Kind.CALL and callers and callers[-1] == source:
+            return self.pop(callers)
+        return callers
 
-    def _all_steps(self) -> Iterator[tuple[State, Branch, Step]]:
-        for state, steps in self._steps.items():
-            for branch, step in steps.items():
-                yield state, branch, step
+    def count_step(self, state: State, branch: Branch, earlier: State, count: int) -> None:
+        """A range counts under the callers that it ran with, and a branch under its source's."""
+        source, target = branch
+        callers, address, _ = state
+        counters, surprises = self._unwound.counters, self._unwound.surprises
+        if address is not None:
+            span = target, address
+            self._unwound.all_ranges[span] += count
+            if self.can_fall_through(target, address):
+                counters[callers].ranges[span] += count
+            elif target == address == EXTERNAL:
+                surprises["paired-external"] += 2 * count
+            elif EXTERNAL in span:
+                surprises["unpaired-external"] += count
+        if target != EXTERNAL:
+            counters[() if source == EXTERNAL else earlier.callers].branches[branch] += count
+        surprises["unwound-branches"] += count
+        if callers and len(earlier.callers) == len(callers) and self.acts_as(branch) is Kind.CALL:
+            surprises["call-not-on-stack"] += count
+
+    def acts_as(self, branch: Branch) -> Kind:
+        """External code can only be judged by where it lands: just after a call, it returned."""
+        source, target = branch
+        if instruction := self.image.code.at(source):
+            return instruction.kind
+        return Kind.CALL if call_before(target, self.image) is None else Kind.RETURN
+
+    def can_fall_through(self, first: int, last: int) -> bool:
+        return ranges.can_fall_through(first, last, self.image)
+
+    def push(self, callers: CallSites, site: int) -> CallSites:
+        return (*callers, site)
+
+    def pop(self, callers: CallSites) -> CallSites:
+        return callers[:-1]

@@ -3,17 +3,13 @@
 import re
 import struct
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from profref.bolt.program.machine import Code, Dispatch
 from profref.image.arch import Instruction
 from profref.image.elf import Section
 
-if TYPE_CHECKING:
-    from numpy import int64
-    from numpy.typing import NDArray
-
-_WORD = 4
+WORD = 4
 _LINK_REGISTER, _STACK_POINTER = 30, 31
 _NOP = 0xD503201F
 _BR_X16 = re.compile(re.escape(struct.pack("<I", 0xD61F0200)))
@@ -33,13 +29,13 @@ class _Encoding(NamedTuple):
 
     def distance(self, word: Any) -> Any:
         sign = 1 << self.width - 1
-        return _WORD * ((word >> self.low & 2 * sign - 1 ^ sign) - sign)
+        return WORD * ((word >> self.low & 2 * sign - 1 ^ sign) - sign)
 
 
-_ADR = _Encoding(0x9F000000, 0x10000000, 5, 19)
+ADR = _Encoding(0x9F000000, 0x10000000, 5, 19)
 _ADRP = _Encoding(0x9F000000, 0x90000000)
-_LOAD_LITERAL = _Encoding(0x3B000000, 0x18000000, 5, 19)
-_BRANCHES = (
+LOAD_LITERAL = _Encoding(0x3B000000, 0x18000000, 5, 19)
+BRANCHES = (
     _Encoding(0x7C000000, 0x14000000, 0, 26),  # b, bl
     _Encoding(0xFF000000, 0x54000000, 5, 19),  # b.cond
     _Encoding(0x7E000000, 0x34000000, 5, 19),  # cbz, cbnz
@@ -77,10 +73,10 @@ class AArch64:
 
     def addresses_used(self, code: Code) -> Iterator[tuple[int, int]]:
         for address, word in _words(code):
-            if _ADR.matches(word):
-                yield address, address + _adr_distance(word)
-            elif _LOAD_LITERAL.matches(word):
-                yield address, address + _LOAD_LITERAL.distance(word)
+            if ADR.matches(word):
+                yield address, address + adr_distance(word)
+            elif LOAD_LITERAL.matches(word):
+                yield address, address + LOAD_LITERAL.distance(word)
 
     def dispatch(self, code: Code, instructions: Sequence[Instruction]) -> Dispatch | None:
         return None
@@ -92,7 +88,7 @@ class AArch64:
             if start is None and word != _NOP:
                 start = address
             if _ADRP.matches(word):
-                page = (address >> 12) + _adr_distance(word) << 12
+                page = (address >> 12) + adr_distance(word) << 12
             elif _LOAD_SLOT.matches(word) and page is not None:
                 slot = page + 8 * (word >> 10 & 0xFFF)
             elif _BR.matches(word):
@@ -103,36 +99,21 @@ class AArch64:
     def veneers(self, section: Section, data: memoryview) -> Iterator[tuple[int, int]]:
         """`adrp x16; add x16; br x16`."""
         for match in _BR_X16.finditer(data):
-            start = match.start() - 2 * _WORD
-            if start >= 0 and start % _WORD == 0:
+            start = match.start() - 2 * WORD
+            if start >= 0 and start % WORD == 0:
                 first, second = struct.unpack_from("<II", data, start)
                 if _ADRP_X16.matches(first) and _ADD_X16.matches(second):
-                    yield section.address + start, 3 * _WORD
-
-    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
-        return iter(())
-
-    def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
-        import numpy as np
-
-        words = np.frombuffer(code.data, "<u4", len(code.data) // _WORD).astype(np.int64)
-        places, targets = [], []
-        for encoding in (*_BRANCHES, _LOAD_LITERAL, _ADR):
-            found = np.flatnonzero(encoding.matches(words))
-            distance = _adr_distance if encoding is _ADR else encoding.distance
-            places.append(_WORD * found)
-            targets.append(_WORD * found + distance(words[found]))
-        return np.concatenate(places), np.concatenate(targets)
+                    yield section.address + start, 3 * WORD
 
 
 def _words(code: Code) -> Iterator[tuple[int, int]]:
-    words = struct.unpack_from(f"<{len(code.data) // _WORD}I", code.data)
-    return zip(range(code.address, code.address + len(code.data), _WORD), words, strict=False)
+    words = struct.unpack_from(f"<{len(code.data) // WORD}I", code.data)
+    return zip(range(code.address, code.address + len(code.data), WORD), words, strict=False)
 
 
-def _adr_distance(word: Any) -> Any:
+def adr_distance(word: Any) -> Any:
     """In bytes for `adr`, in pages for `adrp`. The two low bits are stored apart."""
-    return _ADR.distance(word) + (word >> 29 & 3)
+    return ADR.distance(word) + (word >> 29 & 3)
 
 
 def _moves_link_register(word: int) -> bool:

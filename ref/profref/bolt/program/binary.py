@@ -1,16 +1,18 @@
 """What is known about a binary before its samples are: functions, their code, their data."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import pairwise
 
+from profref.bolt.program.aarch64 import AArch64
 from profref.bolt.program.discovery import absorb_relocated_padding, discover, section_at
 from profref.bolt.program.functions import Function, Functions
-from profref.bolt.program.machine import Code, machine_for
+from profref.bolt.program.machine import Code
 from profref.bolt.program.names import Named, is_mapping_symbol, name_symbols
 from profref.bolt.program.relocations import Relocations, read_relocations
+from profref.bolt.program.x86_64 import X86
 from profref.dialect import Dialect
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
@@ -39,19 +41,36 @@ class Body:
 
 
 class Program:
-    """Everything is worked out when first needed, so time follows the sampled code."""
+    """Everything is worked out when first needed, so time follows the sampled code.
 
-    def __init__(self, elf: Elf, dialect: Dialect | None = None) -> None:
+    `relocations` turns the file's into those to go by, for a tool that reads them otherwise.
+    """
+
+    def __init__(
+        self,
+        elf: Elf,
+        dialect: Dialect | None = None,
+        relocations: Callable[[Relocations], Relocations] = lambda found: found,
+    ) -> None:
+        self._relocations = relocations
         self._dialect = dialect or Dialect()
         self.elf = elf
         self.layout = elf.layout
         self.bat = read_bat(elf)
         self.architecture = arch.for_elf(elf)
-        self.machine = machine_for(elf)
+        self.machine = AArch64() if elf.machine is Machine.AARCH64 else X86()
         self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
         self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
         self.section_at = cache(partial(section_at, elf))
         self._bodies: dict[Function, Body] = {}
+
+    def referrers(self, addresses: range, besides: Function | None = None) -> list[Function]:
+        """All functions that refer to one of the addresses, and some that do not.
+
+        A block also starts where another function jumps in, and a jump table ends where another
+        function's begins. BOLT learns both by decoding the whole binary.
+        """
+        return [function for function in self.functions if function is not besides]
 
     @cached_property
     def symbols(self) -> list[Named]:
@@ -59,7 +78,7 @@ class Program:
 
     @cached_property
     def relocations(self) -> Relocations:
-        found = read_relocations(self.elf, static=self.has_relocations)
+        found = self._relocations(read_relocations(self.elf, static=self.has_relocations))
         return found if self._dialect.loader_pointers_are_entries else replace(found, rebased=[])
 
     @cached_property

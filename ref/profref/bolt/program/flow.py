@@ -74,7 +74,7 @@ class Analysis(Survey):
         """
         inside = range(function.address + 1, function.end)
         starts = self.program.body(function).index
-        for other in self.referrers.of(inside, besides=function):
+        for other in self.program.referrers(inside, besides=function):
             if other.is_stub or not self._is_selected(other):
                 continue
             is_abandoned = not other.well_formed or not self._decodes(other)

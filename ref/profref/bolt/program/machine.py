@@ -2,14 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from profref.image import elf
 from profref.image.arch import Instruction
-
-if TYPE_CHECKING:
-    from numpy import int64
-    from numpy.typing import NDArray
 
 
 class Form(Enum):
@@ -75,21 +71,3 @@ class Machine(Protocol):
     def veneers(self, section: elf.Section, data: memoryview) -> Iterator[tuple[int, int]]:
         """The address and size of everything that looks like a linker's long branch."""
         ...
-
-    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
-        """The place and the slot of every jump of the form `SLOT`, and of false ones."""
-        ...
-
-    def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
-        """Offsets of places, and of their targets: every PC-relative reference, and false ones."""
-        ...
-
-
-def machine_for(binary: elf.ElfFile) -> Machine:
-    if binary.machine is elf.Machine.AARCH64:
-        from profref.bolt.program.aarch64 import AArch64
-
-        return AArch64()
-    from profref.bolt.program.x86_64 import X86
-
-    return X86()

@@ -9,7 +9,6 @@ from profref.bolt.program.binary import Program
 from profref.bolt.program.ehframe import landing_pads
 from profref.bolt.program.functions import Function
 from profref.bolt.program.jumps import Jumps, JumpTable, entries, find_jumps
-from profref.bolt.program.referrers import Referrers
 from profref.bolt.program.relocations import is_dynamic
 from profref.image.elf import Machine
 
@@ -32,7 +31,6 @@ class Survey:
     def __init__(self, program: Program, sampled: Collection[Function], *, strict: bool) -> None:
         self.program = program
         self.strict = strict and program.has_relocations
-        self.referrers = Referrers(program)
         self._sampled = sampled
         self.function_at = cache(self._function_at)
         self.is_readable = cache(self._is_readable)
@@ -56,7 +54,7 @@ class Survey:
         Unless the binary is BOLTed, only the functions that BOLT decodes can show this.
         """
         padding = range(function.end, function.address + function.reach)
-        users = self.referrers.of(padding, besides=function)
+        users = self.program.referrers(padding, besides=function)
         if self._used_by(filter(self._is_heeded, users), padding):
             return True
         if self.pointers(function).to_padding:
@@ -117,7 +115,7 @@ class Survey:
         """A table ends at the first entry that is not an instruction, or at the next table."""
         targets = list(entries(self.program, function, table, self.is_instruction))
         later = range(table.address + 1, table.address + len(targets) * table.entry_size)
-        users = [*function.family(), *self.referrers.of(later)]
+        users = [*function.family(), *self.program.referrers(later)]
         starts = [other.address for user in users for other in self.jumps(user).tables]
         end = min((start for start in starts if start in later), default=later.stop)
         return targets[: (end - table.address) // table.entry_size]
@@ -159,7 +157,7 @@ class Survey:
         return found
 
     def used_by_others(self, function: Function, addresses: range) -> set[int]:
-        return self._used_by(self.referrers.of(addresses, besides=function), addresses)
+        return self._used_by(self.program.referrers(addresses, besides=function), addresses)
 
     def _used_by(self, users: Iterable[Function], addresses: range) -> set[int]:
         """Those of the addresses that the functions branch to, or compute."""

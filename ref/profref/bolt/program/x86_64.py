@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import iced_x86 as iced
 from iced_x86 import Code as Opcode
@@ -12,14 +11,9 @@ from profref.bolt.program.machine import Code, Dispatch, Form
 from profref.image.arch import Instruction
 from profref.image.elf import Section
 
-if TYPE_CHECKING:
-    from numpy import int64
-    from numpy.typing import NDArray
-
 # hlt, ud2 and ud1. The last can have prefixes: `-fsanitize-trap` writes `ud1 N(%eax),%eax`.
 _TRAP = re.compile(rb"(?=\xf4|[\x66\x67]{0,2}[\x40-\x4f]?\x0f[\x0b\xb9])")
 _COUNTING_BRANCH = re.compile(rb"\x67?[\xe0-\xe3]")  # loop, loope, loopne, jrcxz
-_SLOT_JUMP = re.compile(rb"\xff\x24?\x25")
 _ENDBR = b"\xf3\x0f\x1e"
 _BREAKPOINT = 0xCC
 _POPS = (Mnemonic.POP, Mnemonic.POPFQ, Mnemonic.LEAVE)
@@ -84,28 +78,6 @@ class X86:
 
     def veneers(self, section: Section, data: memoryview) -> Iterator[tuple[int, int]]:
         return iter(())
-
-    def possible_slot_jumps(self, code: Code) -> Iterator[tuple[int, int]]:
-        for match in _SLOT_JUMP.finditer(code.data):
-            place, data = code.address + match.start(), code.data[match.start() : match.start() + 7]
-            yield place, Decoder(64, data, ip=place).decode().memory_displacement
-
-    def possible_references(self, code: Code) -> tuple["NDArray[int64]", "NDArray[int64]"]:
-        """Take every byte that could end an opcode as doing so, and read the distance after it."""
-        import numpy as np
-
-        data = np.frombuffer(code.data + bytes(8), np.uint8)
-        byte, previous = data[:-8], np.roll(data, 1)[:-8]
-        words = np.ndarray(len(byte), "<i4", data, offset=1, strides=(1,))
-        is_near = (byte & 0xFE == 0xE8) | (previous == 0x0F) & (byte & 0xF0 == 0x80)
-        is_near |= (previous == 0xC7) & (byte == 0xF8)  # xbegin
-        near = np.flatnonzero(is_near)
-        short = np.flatnonzero((byte == 0xEB) | (byte & 0xF0 == 0x70) | (byte & 0xFC == 0xE0))
-        operand = np.flatnonzero(byte & 0xC7 == 0x05)
-        targets = [near + 5 + words[near], short + 2 + data[short + 1].astype(np.int8)]
-        # A distance counts from the instruction's end, so an immediate after it adds its size.
-        targets += [operand + 5 + immediate + words[operand] for immediate in (0, 1, 2, 4)]
-        return np.concatenate([near, short, *[operand] * 4]), np.concatenate(targets)
 
 
 def _decode(code: Code, instruction: Instruction) -> iced.Instruction:

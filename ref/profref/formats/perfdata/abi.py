@@ -26,26 +26,54 @@ BUILD_ID = Struct("<i 20sB3x")
 
 
 class Record(IntEnum):
+    """Every type that Linux and perf 7.2 define."""
+
     MMAP = 1
     LOST = 2
     COMM = 3
     EXIT = 4
+    THROTTLE = 5
+    UNTHROTTLE = 6
     FORK = 7
+    READ = 8
     SAMPLE = 9
     MMAP2 = 10
+    AUX = 11
+    ITRACE_START = 12
     LOST_SAMPLES = 13
+    SWITCH = 14
+    SWITCH_CPU_WIDE = 15
+    NAMESPACES = 16
+    KSYMBOL = 17
+    BPF_EVENT = 18
+    CGROUP = 19
+    TEXT_POKE = 20
+    AUX_OUTPUT_HW_ID = 21
+    CALLCHAIN_DEFERRED = 22
     # From here on, perf writes them, not the kernel.
     HEADER_ATTR = 64
+    HEADER_EVENT_TYPE = 65
     HEADER_TRACING_DATA = 66
     HEADER_BUILD_ID = 67
     FINISHED_ROUND = 68
+    ID_INDEX = 69
     AUXTRACE_INFO = 70
     AUXTRACE = 71
+    AUXTRACE_ERROR = 72
+    THREAD_MAP = 73
+    CPU_MAP = 74
+    STAT_CONFIG = 75
+    STAT = 76
+    STAT_ROUND = 77
     EVENT_UPDATE = 78
     TIME_CONV = 79
     HEADER_FEATURE = 80
     COMPRESSED = 81
+    FINISHED_INIT = 82
     COMPRESSED2 = 83
+    BPF_METADATA = 84
+    SCHEDSTAT_CPU = 85
+    SCHEDSTAT_DOMAIN = 86
 
 
 class Field(IntFlag):
@@ -105,12 +133,14 @@ KNOWN_BRANCH_TYPE_BITS = 20
 
 
 class AttributeFlag(IntFlag):
+    INHERIT = 1 << 1
     EXCLUDE_USER = 1 << 4
     EXCLUDE_KERNEL = 1 << 5
     EXCLUDE_HV = 1 << 6
     SAMPLE_ID_ALL = 1 << 18
     EXCLUDE_HOST = 1 << 19
     EXCLUDE_GUEST = 1 << 20
+    DEFER_CALLCHAIN = 1 << 38
 
 
 PRECISE_IP_SHIFT = 15
@@ -126,18 +156,26 @@ class Feature(IntEnum):
     COMPRESSED = 27
 
 
-MISC_KERNEL = 1
-MISC_USER = 2
+MISC_CPUMODE_MASK = 7
+MISC_KERNEL, MISC_USER, MISC_HYPERVISOR, MISC_GUEST_KERNEL, MISC_GUEST_USER = 1, 2, 3, 4, 5
+GUEST_MODES = frozenset({MISC_GUEST_KERNEL, MISC_GUEST_USER})
+MISC_PROC_MAP_PARSE_TIMEOUT = 1 << 12
 MISC_MMAP_DATA = MISC_COMM_EXEC = MISC_FORK_EXEC = 1 << 13
 MISC_MMAP_BUILD_ID = 1 << 14
-MISC_BUILD_ID_SIZE = 1 << 15
+MISC_BUILD_ID_SIZE = MISC_LOST_SAMPLES_BPF = 1 << 15
+# The other uses of bits 13 and 14 say how a task was switched out, and whether an ip is exact.
+
+AUX_INCOMPLETE = 1 | 4 | 8
+"""The flags of an AUX record for truncated data, gaps and collisions."""
 
 PROT_READ, PROT_WRITE, PROT_EXEC = 1, 2, 4
 MAP_PRIVATE = 2
 MISPREDICTED, PREDICTED = 1, 2
 
+CONTEXT_HV = 2**64 - 32
 CONTEXT_KERNEL = 2**64 - 128
 CONTEXT_USER = 2**64 - 512
+CONTEXT_USER_DEFERRED = 2**64 - 640
 CONTEXT_MAX = 2**64 - 4095
 """From here up, an entry of a call chain is no address: it says whose frames come next."""
 

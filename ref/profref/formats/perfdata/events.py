@@ -6,9 +6,9 @@ from pathlib import Path
 
 from profref.diagnostics import UnsupportedError
 from profref.formats.memo import BulkMemo, Memo
-from profref.formats.packed import PackedSample
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import AttributeFlag, BranchType, Field, ReadFormat
+from profref.formats.perfdata.callchains import cookie_of, frames_of
 from profref.model.trace import BranchRecord, Sample
 
 # Fields in the order they are stored, which is not that of their bits. Each takes 8 bytes.
@@ -22,10 +22,6 @@ _AFTER_BRANCHES = (
     *(Field.REGS_USER, Field.STACK_USER, Field.WEIGHT | Field.WEIGHT_STRUCT, Field.DATA_SRC),
     *(Field.TRANSACTION, Field.REGS_INTR, Field.PHYS_ADDR, Field.CGROUP),
     *(Field.DATA_PAGE_SIZE, Field.CODE_PAGE_SIZE, Field.AUX),
-)
-_NOT_PACKED = (
-    (Field.ADDR | Field.READ)  # They make a sample more than its branches.
-    | (Field.RAW | Field.REGS_USER | Field.STACK_USER | Field.REGS_INTR | Field.AUX)  # Sizes vary.
 )
 _GENERIC_NAMES = {
     (0, 0): "cycles",
@@ -67,35 +63,35 @@ class EventType:
         read_format: ReadFormat,
         branch_type: BranchType,
         register_masks: dict[Field, int],
-        id_all: bool,
+        flags: int,
     ) -> None:
+        id_all = bool(flags & AttributeFlag.SAMPLE_ID_ALL)
         self.name = name
         self.fields = fields
         self.branch_type = branch_type
         self.id_all = id_all
+        self.defers_stacks = Field.CALLCHAIN in fields and bool(
+            flags & AttributeFlag.DEFER_CALLCHAIN
+        )
+        self.counts_by_thread = bool(flags & AttributeFlag.INHERIT)
+        """Threads that inherit an event share its id, but each has a counter of its own."""
         self._read_format = read_format
         self._register_masks = register_masks
 
         # Testing a flag is slow, so the layout is worked out once.
         leading = [field for field in _LEADING if field in fields]
         codes = ["i4x" if field is Field.TID else "Q" for field in leading]
-        self._leading = struct.Struct("<" + "".join(codes))
+        self.leading = struct.Struct("<" + "".join(codes))
         # Samples cannot be ordered among other records unless those have a time too.
         wanted = (Field.IP, Field.TID, Field.TIME if id_all else None, Field.ADDR)
-        self._wanted = itemgetter(*(leading.index(f) if f in leading else -1 for f in wanted))
+        self.wanted = itemgetter(*(leading.index(f) if f in leading else -1 for f in wanted))
         self._variable = [
             field in fields
             for field in (Field.READ, Field.CALLCHAIN, Field.RAW, Field.BRANCH_STACK)
         ]
-        self._branch_header = 16 if BranchType.HW_INDEX in branch_type else 8
+        self.branch_header = 16 if BranchType.HW_INDEX in branch_type else 8
         self._branch_size = abi.BRANCH.size + (8 if BranchType.COUNTERS in branch_type else 0)
-        self._after_branches = [field for field in _AFTER_BRANCHES if field & fields]
-        self.is_packable = (
-            Field.BRANCH_STACK in fields
-            and BranchType.COUNTERS not in branch_type
-            and not fields & _NOT_PACKED
-        )
-
+        self.after_branches = [field for field in _AFTER_BRANCHES if field & fields]
         identifier = Field.IDENTIFIER if Field.IDENTIFIER in fields else Field.ID
         self.id_offset = 8 * leading.index(identifier) if identifier in fields else None
         """Where a sample has its event's id."""
@@ -103,11 +99,22 @@ class EventType:
         from_end = {field: 8 * (len(trailer) - index) for index, field in enumerate(trailer)}
         self.id_from_end = from_end.get(identifier)
         self.time_from_end = from_end.get(Field.TIME)
+        self.ids_from_end = from_end.get(Field.TID)
+        """Where any other record has its pid and tid."""
+        self._ids_offset = 8 * leading.index(Field.TID) if Field.TID in fields else None
+
+    def thread_of(self, body: bytes) -> int | None:
+        return None if self._ids_offset is None else _u32(body, self._ids_offset + 4)[0]
+
+    def cookie_of(self, body: bytes) -> int | None:
+        """Of a sample that `decode` accepts, if its user stack is in a later record."""
+        at = self.leading.size
+        return cookie_of(chain_at(body, self._counters(body, at)[1] if self._variable[0] else at))
 
     def decode(self, body: bytes, place: int) -> tuple[Sample, int, Counters | None]:
         """A sample, its time and its counters. Raises `struct.error` unless the size is right."""
-        ip, pid, time, data_address = self._wanted(self._leading.unpack_from(body) + _ABSENT)
-        at = self._leading.size
+        ip, pid, time, data_address = self.wanted(self.leading.unpack_from(body) + _ABSENT)
+        at = self.leading.size
         has_counters, has_stack, has_raw, has_branches = self._variable
         counters = None
         stack: tuple[int, ...] = ()
@@ -115,18 +122,17 @@ class EventType:
         if has_counters:
             counters, at = self._counters(body, at)
         if has_stack:
-            depth = _count(body, at, 8)
-            chain = struct.unpack_from(f"<{depth}Q", body, at + 8)
-            stack = tuple([address for address in chain if address < abi.CONTEXT_MAX])
-            at += 8 + 8 * depth
+            chain = chain_at(body, at)
+            stack = frames_of(chain)
+            at += 8 + 8 * len(chain)
         if has_raw:
             at += 4 + _u32(body, at)[0]
         if has_branches:
             count = _count(body, at, self._branch_size)
-            at += self._branch_header
+            at += self.branch_header
             branches = _BRANCHES.of(_BRANCH_SPLITTERS[count].unpack_from(body, at))
             at += count * self._branch_size
-        for field in self._after_branches:
+        for field in self.after_branches:
             at += 8 + self._extra_size(field, _u64(body, at)[0])
             if at > len(body):
                 break
@@ -134,22 +140,6 @@ class EventType:
             raise struct.error
         sample = _new(Sample, (branches, stack, ip, pid, 1, data_address, self.name, place))
         return sample, time or 0, counters
-
-    def pack(self, body: bytes, place: int) -> tuple[int, PackedSample] | None:
-        """A quicker `decode` for a sample that `is_packable`. None if it is damaged or empty."""
-        at = self._leading.size
-        try:
-            _, pid, time, _ = self._wanted(self._leading.unpack_from(body) + _ABSENT)
-            if self._variable[1]:
-                at += 8 + 8 * _count(body, at, 8)
-            (count,) = _u64(body, at)
-        except struct.error:
-            return None
-        at += self._branch_header
-        end = at + count * self._branch_size
-        if not count or end + 8 * len(self._after_branches) != len(body):
-            return None
-        return time or 0, _new(PackedSample, (pid, body, at, end, place, self.decode))
 
     def _extra_size(self, field: Field, first_word: int) -> int:
         if field in self._register_masks:
@@ -174,6 +164,10 @@ class EventType:
         if ReadFormat.ID not in form:
             return None, end
         return [(_u64(body, i)[0], _u64(body, value)[0]) for i, value in places], end
+
+
+def chain_at(body: bytes, at: int) -> tuple[int, ...]:
+    return struct.unpack_from(f"<{_count(body, at, 8)}Q", body, at + 8)
 
 
 def _count(body: bytes, at: int, item_size: int) -> int:
@@ -204,7 +198,7 @@ def parse_event_type(attribute: bytes, path: Path) -> EventType:
         ReadFormat(read_format),
         BranchType(branch_type),
         {Field.REGS_USER: user_mask, Field.REGS_INTR: interrupt_mask},
-        bool(flags & AttributeFlag.SAMPLE_ID_ALL),
+        flags,
     )
 
 

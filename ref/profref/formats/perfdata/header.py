@@ -16,9 +16,12 @@ from profref.formats.detect import TRACES, kind_of
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import Feature
 from profref.formats.perfdata.events import EventType, parse_event_type
+from profref.model.trace import module_name
 
 REMEDY = "copy or record it again, or pass --salvage to keep its sound records"
 _SMALLEST_ATTRIBUTE = 64
+_STRAY_PADDING = bytes(abi.RECORD_HEADER.size + abi.BUILD_ID.size)
+"""perf 6.12 writes this after each entry of the table of build ids, outside the entry's size."""
 _LONGEST_PADDING = 1 << 16
 
 
@@ -52,6 +55,11 @@ class Header:
             # Before 5.11, perf pads short ids with zeros. Linkers make them in whole words.
             size = -(-len(build_id.rstrip(b"\0")) // 4) * 4
         name, build_id = body.cstring(), build_id[:size] or None
+        mode = misc & abi.MISC_CPUMODE_MASK
+        if mode in abi.GUEST_MODES:
+            return
+        if mode == abi.MISC_KERNEL and name.startswith("/") and module_name(name) is None:
+            name = abi.KERNEL_IMAGE  # perf found a vmlinux, and gives its path.
         if self.build_ids.setdefault(name, build_id) != build_id:
             self.build_ids[name] = None
 
@@ -66,6 +74,8 @@ class Header:
                 start = content.base + content.position
                 body = content.take(size - abi.RECORD_HEADER.size)
                 self.add_build_id(misc, Cursor(body, self.path, content.what, start))
+                if content.data.startswith(_STRAY_PADDING, content.position):
+                    content.take(len(_STRAY_PADDING))
         elif feature == Feature.EVENT_DESC:
             count, attribute_size = content.u32(), content.u32()
             for event in self.events[:count]:

@@ -13,34 +13,43 @@ from profref.diagnostics import Diagnostics, InputError, UnsupportedError
 from profref.formats.cursor import Cursor
 from profref.formats.damage import Damage
 from profref.formats.forms import Form
-from profref.formats.packed import PackedSample, Sieve
 from profref.formats.perfdata import abi
-from profref.formats.perfdata.abi import BranchType, Field, Record
-from profref.formats.perfdata.events import Counters, EventType
+from profref.formats.perfdata.abi import Record
+from profref.formats.perfdata.callchains import DeferredSample, DeferredStacks, UserStack, frames_of
+from profref.formats.perfdata.caveats import warn_of_caveats
+from profref.formats.perfdata.events import Counters, EventType, chain_at
 from profref.formats.perfdata.framing import RawRecord, raw_records
 from profref.formats.perfdata.header import REMEDY, Header, read_file_header
 from profref.formats.perfdata.ordering import TimeOrder
 from profref.formats.perfdata.spe import spe_branches
 from profref.formats.source import Source
-from profref.model.trace import Comm, Event, Exit, Fork, Lost, Mmap, Sample
+from profref.model.trace import KERNEL_PID, Comm, Event, Exit, Fork, Lost, Mmap, Sample
 
 _END_OF_TIME = 2**64 - 1
-_SIFTED_AT_ONCE = 256
-_BRANCH_FILTERS = (
-    BranchType.ANY_CALL
-    | BranchType.ANY_RETURN
-    | BranchType.IND_CALL
-    | BranchType.COND
-    | BranchType.CALL_STACK
-    | BranchType.IND_JUMP
-    | BranchType.CALL
+_WITHOUT_EFFECT = frozenset(
+    {
+        # The kernel paused sampling, or read a counter.
+        *(Record.THROTTLE, Record.UNTHROTTLE, Record.READ),
+        # What a task belongs to, and when it ran.
+        *(Record.SWITCH, Record.SWITCH_CPU_WIDE, Record.NAMESPACES, Record.CGROUP),
+        # Kernel code that is in no file, or was changed while recording.
+        *(Record.KSYMBOL, Record.BPF_EVENT, Record.BPF_METADATA, Record.TEXT_POKE),
+        # For the decoders of hardware traces, which are refused.
+        *(Record.ITRACE_START, Record.AUX_OUTPUT_HW_ID, Record.AUXTRACE_ERROR),
+        # perf's description of the session, and its statistics.
+        *(Record.HEADER_EVENT_TYPE, Record.HEADER_TRACING_DATA, Record.ID_INDEX),
+        *(Record.THREAD_MAP, Record.CPU_MAP, Record.FINISHED_INIT),
+        *(Record.STAT_CONFIG, Record.STAT, Record.STAT_ROUND),
+        *(Record.SCHEDSTAT_CPU, Record.SCHEDSTAT_DOMAIN),
+    }
 )
+"""Records that change no sample, and no sample's place in a binary."""
 
 
 def read_perfdata(
-    source: Source, diagnostics: Diagnostics, damage: Damage, sieve: Sieve | None = None
+    source: Source, diagnostics: Diagnostics, damage: Damage, reader: "type[Reader] | None" = None
 ) -> Iterator[Event]:
-    path = source.path
+    path, reader = source.path, reader or Reader
     if not source.head.startswith(abi.MAGIC):
         kind = "version 1" if source.head.startswith(b"PERFFILE") else "big-endian"
         raise UnsupportedError(
@@ -51,13 +60,13 @@ def read_perfdata(
         Form.PIPE_MODE.note(diagnostics.account)
         source.stream.read(abi.PIPE_HEADER_SIZE)
         records = raw_records(source.stream, path, abi.PIPE_HEADER_SIZE, None)
-        yield from _Reader(Header(path), diagnostics, damage, sieve).events(records)
+        yield from reader(Header(path), diagnostics, damage).events(records)
         return
     with _seekable(source) as file:
         header, start, end = read_file_header(file, path, damage)
         file.seek(start)
         records = raw_records(file, path, start, end)
-        yield from _Reader(header, diagnostics, damage, sieve).events(records)
+        yield from reader(header, diagnostics, damage).events(records)
 
 
 @contextmanager
@@ -78,24 +87,23 @@ def _seekable(source: Source) -> Iterator[BinaryIO]:
         ) from None
 
 
-class _Reader:
-    def __init__(
-        self, header: Header, diagnostics: Diagnostics, damage: Damage, sieve: Sieve | None
-    ) -> None:
+class Reader:
+    def __init__(self, header: Header, diagnostics: Diagnostics, damage: Damage) -> None:
         self.header = header
         self.diagnostics = diagnostics
         self.damage = damage
-        self.sieve = sieve
-        self.order: TimeOrder[Event | PackedSample] = TimeOrder()
+        self.order: TimeOrder[Event | DeferredSample | UserStack] = TimeOrder()
+        self.deferred = DeferredStacks()
         self.process_of: dict[int, int] = {}
-        self.counter_values: dict[int, int] = {}
+        self.counter_values: dict[tuple[int, int | None], int] = {}
+        self.tallies = diagnostics.account.tallies
         self.lost_any = False
         self.has_branches = False
         self.aux_kind = 0
         self.aux_bytes = 0
         self.clock: Callable[[int], int] | None = None
         """From the CPU's ticks to perf's time."""
-        self.handlers: dict[int, Callable[[RawRecord, Cursor], Event | None]] = {
+        self.handlers: dict[int, Callable[[RawRecord, Cursor], Event | UserStack | None]] = {
             Record.MMAP: self.mmap,
             Record.MMAP2: self.mmap,
             Record.COMM: self.comm,
@@ -103,6 +111,8 @@ class _Reader:
             Record.EXIT: self.task,
             Record.LOST: self.lost,
             Record.LOST_SAMPLES: self.lost,
+            Record.CALLCHAIN_DEFERRED: self.user_stack,
+            Record.AUX: self.aux_written,
             Record.FINISHED_ROUND: self.finished_round,
             Record.HEADER_ATTR: self.attribute,
             Record.HEADER_FEATURE: lambda _, body: header.add_feature(body.u64(), body),
@@ -120,15 +130,21 @@ class _Reader:
             try:
                 if not is_sample:
                     self.other(record)
-                elif self.sample(record) and len(ready) < _SIFTED_AT_ONCE:
-                    continue
+                elif record.misc & abi.MISC_CPUMODE_MASK in abi.GUEST_MODES:
+                    self.tallies["guest-samples"] += 1
+                else:
+                    self.sample(record)
             except InputError as error:
                 self.damage.found(error, samples=int(is_sample))
             if ready:
                 yield from self.take_ready()
         self.order.finish()
         yield from self.take_ready()
-        self.check_branch_sources()
+        yield from self.deferred.finish()
+        if self.deferred.missing:
+            self.tallies["missing-deferred-stacks"] += self.deferred.missing
+        self.refuse_undecoded_traces()
+        warn_of_caveats(self.header, self.diagnostics)
 
     def while_framed(self, records: Iterator[RawRecord]) -> Iterator[RawRecord]:
         """Nothing marks the start of a record, so all that follows a broken size is lost."""
@@ -140,10 +156,14 @@ class _Reader:
     def take_ready(self) -> Iterator[Event]:
         groups: Iterable[tuple[type, Iterator[Any]]] = groupby(self.order.ready, type)
         for kind, group in groups:
-            if self.sieve and kind is PackedSample:
-                yield from map(PackedSample.unpacked, self.sieve(group))
-            elif kind is Mmap:
+            if kind is Mmap:
                 yield from map(self.with_build_id, group)
+            elif kind is DeferredSample:
+                for deferred in group:
+                    self.deferred.hold(deferred)
+            elif kind is UserStack:
+                for stack in group:
+                    yield from self.deferred.join(stack)
             else:
                 yield from group
         self.order.ready.clear()
@@ -154,14 +174,8 @@ class _Reader:
     def error(self, record: RawRecord, cause: str) -> InputError:
         return InputError(self.header.path, cause, remedy=REMEDY, offset=record.place)
 
-    def sample(self, record: RawRecord) -> bool:
-        """Returns whether it was left packed."""
-        events = self.header.events
-        event = events[0] if len(events) == 1 else self.event_of_sample(record)
-        if self.sieve and event.is_packable and (found := event.pack(record.body, record.place)):
-            self.has_branches = True
-            self.order.add(*found)
-            return True
+    def sample(self, record: RawRecord) -> None:
+        event = self.event_of_sample(record)
         try:
             sample, time, counters = event.decode(record.body, record.place)
         except struct.error:
@@ -169,13 +183,21 @@ class _Reader:
             raise self.error(record, cause) from None
         if sample.branches:
             self.has_branches = True
-        if counters is None:
-            self.order.add(time, sample)
-        for counted in self.advanced(record, counters or []):
-            self.order.add(time, sample._replace(event=counted.name))
-        return False
+        samples = [sample]
+        if counters is not None:
+            thread = event.thread_of(record.body) if event.counts_by_thread else None
+            advanced = self.advanced(record, counters, thread)
+            samples = [sample._replace(event=counted.name) for counted in advanced]
+        cookie = event.cookie_of(record.body) if event.defers_stacks else None
+        for each in samples:
+            if cookie is None:
+                self.order.add(time, each)
+            else:
+                self.order.add(time, DeferredSample(event.thread_of(record.body), cookie, each))
 
     def event_of_sample(self, record: RawRecord) -> EventType:
+        if len(self.header.events) == 1:
+            return self.header.events[0]
         if not self.header.events:
             raise self.error(record, "a sample comes before the description of its event")
         at = self.header.events[0].id_offset
@@ -190,31 +212,54 @@ class _Reader:
             raise self.error(record, f"no event has the id {identifier}")
         return self.header.by_id[identifier]
 
-    def advanced(self, record: RawRecord, counters: Counters) -> Iterator[EventType]:
+    def advanced(
+        self, record: RawRecord, counters: Counters, thread: int | None
+    ) -> Iterator[EventType]:
         """As in perf, a sample that reads counters is one sample of each that has changed."""
         for identifier, value in counters:
-            if self.counter_values.get(identifier, 0) != value:
-                self.counter_values[identifier] = value
+            if self.counter_values.get((identifier, thread), 0) != value:
+                self.counter_values[identifier, thread] = value
                 yield self.event_with_id(record, identifier)
 
     def other(self, record: RawRecord) -> None:
         handler = self.handlers.get(record.kind)
         if handler is None:
-            self.diagnostics.account.tallies["other-records"] += 1
+            self.skip(record)
             return
         what = f"a {Record(record.kind).name} record"
-        if event := handler(record, Cursor(record.body, self.header.path, what, record.place + 8)):
+        event = handler(record, Cursor(record.body, self.header.path, what, record.place + 8))
+        if event and record.misc & abi.MISC_CPUMODE_MASK not in abi.GUEST_MODES:
             self.order.add(self.time_of(record), event)
 
-    def time_of(self, record: RawRecord) -> int:
-        def word(from_end: int | None) -> int:
-            return int.from_bytes(record.body[-from_end:][:8], "little") if from_end else 0
+    def skip(self, record: RawRecord) -> None:
+        is_known = record.kind in _WITHOUT_EFFECT
+        if not (is_known or self.damage.salvage):
+            raise UnsupportedError(
+                f"{self.header.path}: at byte offset {record.place}: record type {record.kind} is"
+                " unknown, and may hold samples or a part of them",
+                remedy="print the file with the perf that wrote it (`perf script -F ip,brstack"
+                " --show-mmap-events`), or pass --salvage to skip such records",
+            )
+        self.tallies["other-records" if is_known else "unknown-records"] += 1
 
-        if not self.header.events:
-            return 0
-        first = self.header.events[0]
-        time = word(self.header.by_id.get(word(first.id_from_end), first).time_from_end)
+    def event_of_other(self, record: RawRecord) -> EventType | None:
+        first = next(iter(self.header.events), None)
+        return first and self.header.by_id.get(_word(record, first.id_from_end), first)
+
+    def time_of(self, record: RawRecord) -> int:
+        event = self.event_of_other(record)
+        time = _word(record, event.time_from_end) if event else 0
         return 0 if time == _END_OF_TIME else time
+
+    def user_stack(self, record: RawRecord, body: Cursor) -> UserStack:
+        cookie, event = body.u64(), self.event_of_other(record)
+        try:
+            chain = chain_at(record.body, body.position)
+        except struct.error:
+            raise self.error(record, "a deferred call chain is longer than its record") from None
+        if not event or event.ids_from_end is None:
+            raise self.error(record, "a deferred call chain does not say which thread's it is")
+        return UserStack(_word(record, event.ids_from_end) >> 32, cookie, frames_of(chain))
 
     def mmap(self, record: RawRecord, body: Cursor) -> Mmap:
         pid, tid, start, size, offset = abi.MAPPING.unpack(body.take(abi.MAPPING.size))
@@ -226,6 +271,10 @@ class _Reader:
             id_size, id_bytes, rights, _ = abi.MAPPING_DETAILS.unpack(details)
             if record.misc & abi.MISC_MMAP_BUILD_ID:
                 build_id = id_bytes[:id_size] or None
+        if pid == KERNEL_PID and not rights:
+            rights = abi.PROT_EXEC  # perf maps only the kernel's code, and leaves the field 0.
+        if record.misc & abi.MISC_PROC_MAP_PARSE_TIMEOUT:
+            self.tallies["incomplete-maps"] += 1
         path = body.cstring()
         executable, writable = bool(rights & abi.PROT_EXEC), bool(rights & abi.PROT_WRITE)
         if executable and path.endswith(" (deleted)"):
@@ -253,6 +302,8 @@ class _Reader:
         if record.kind == Record.LOST:
             self.lost_any = True
             body.u64()
+        elif record.misc & abi.MISC_LOST_SAMPLES_BPF:
+            return None  # The user's `--filter` left them out.
         elif self.lost_any:
             return None  # Since 6.1, perf sums up the LOST records in these.
         return Lost(body.u64(), record.place)
@@ -273,6 +324,11 @@ class _Reader:
     @property
     def is_spe(self) -> bool:
         return self.aux_kind == abi.AUX_ARM_SPE
+
+    def aux_written(self, _record: RawRecord, body: Cursor) -> None:
+        _offset, _size, flags = body.u64(), body.u64(), body.u64()
+        if flags & abi.AUX_INCOMPLETE:
+            self.tallies["incomplete-aux-data"] += 1
 
     def aux_info(self, _record: RawRecord, body: Cursor) -> None:
         self.aux_kind = body.u32()
@@ -303,7 +359,7 @@ class _Reader:
             sample = Sample(branches, (), ip, pid, event="branch", place=record.place)
             self.order.add(time, sample)
 
-    def check_branch_sources(self) -> None:
+    def refuse_undecoded_traces(self) -> None:
         path = self.header.path
         if self.aux_bytes and not self.is_spe and not self.has_branches:
             name = abi.AUX_TRACES.get(self.aux_kind, "hardware trace")
@@ -311,12 +367,8 @@ class _Reader:
                 f"{path}: its branches are in undecoded {name} data",
                 remedy="decode it first: `perf inject --itrace=i1000il --strip -i FILE -o OUT`",
             )
-        for event in self.header.events:
-            kinds = event.branch_type
-            filtered = BranchType.ANY not in kinds and kinds & _BRANCH_FILTERS
-            if Field.BRANCH_STACK in event.fields and filtered:
-                self.diagnostics.warn(
-                    "filtered-branches",
-                    f"{path}: {event.name} recorded only some kinds of branch ({filtered.name}),"
-                    " so the code between two of them is not a straight run; record with `-b`",
-                )
+
+
+def _word(record: RawRecord, from_end: int | None) -> int:
+    """Of the fields that `sample_id_all` puts at a record's end. 0 if it has none."""
+    return int.from_bytes(record.body[-from_end:][:8], "little") if from_end else 0

@@ -58,6 +58,10 @@ class Assembler:
     def in_stack(self) -> bool:
         return bool(self.run) and self.run[-1].tabbed and self.gap <= self.double_spaced
 
+    @property
+    def is_between_samples(self) -> bool:
+        return not (self.run or self.header or self.spoiled)
+
     def add_blank(self) -> None:
         self.gap += 1
         if self.spoiled and not self.double_spaced:
@@ -118,7 +122,7 @@ class Assembler:
         self, columns: Columns, branches: tuple[BranchRecord, ...], number: int, *, indented: bool
     ) -> None:
         weight = 1
-        if self.run or self.header or self.spoiled:
+        if not self.is_between_samples:
             if self.run and self.run[-1].tabbed and not self.gap:
                 raise DamagedLine("a call stack is not followed by its line of branches")
             if self.run and self.is_count_of_flat(self.run[-1], branches, indented):

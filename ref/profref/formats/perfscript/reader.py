@@ -1,9 +1,8 @@
 """Tell what kind of line each is, parse it, and hand it to the assembler."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from profref import limits
 from profref.diagnostics import Diagnostics, InputError
@@ -24,26 +23,22 @@ _SHORT = 256
 """A line this short is worth remembering."""
 
 
-class Skipped(NamedTuple):
-    size: int = 0
-    lines: int = 0
+def read_perfscript(source: Source, diagnostics: Diagnostics, damage: Damage) -> Iterator[Event]:
+    reader = Reader(source, diagnostics, damage)
+    for lines in source.line_blocks():
+        yield from reader.read(lines)
+    yield from reader.finish()
 
 
-Shortcut = Callable[[int, int], Skipped]
-"""Given a file descriptor and the offset just after a flat sample, deals with more of them."""
-
-
-def read_perfscript(
-    source: Source, diagnostics: Diagnostics, damage: Damage, shortcut: Shortcut
-) -> Iterator[Event]:
-    return _Reader(source, diagnostics, damage).events(shortcut)
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line)) and "\0" not in line
 
 
 def _is_double_spaced(lines: list[str]) -> bool:
     return not any(above.strip() and below.strip() for above, below in pairwise(lines))
 
 
-class _Reader:
+class Reader:
     def __init__(self, source: Source, diagnostics: Diagnostics, damage: Damage) -> None:
         self.source = source
         self.account = diagnostics.account
@@ -53,25 +48,23 @@ class _Reader:
         self.branches = syntax.BranchParser()
         self.address_lines = Memo(syntax.parse_address_line, 1 << 16)
         self.known_columns: dict[str, Columns] = {}
+        self.lines_read = 0
 
-    def events(self, shortcut: Shortcut) -> Iterator[Event]:
-        number = 0
-        for lines in self.source.line_blocks():
-            if number == 0:
-                self.samples.double_spaced = _is_double_spaced(lines)
-            self.take_block(lines, number + 1)
-            number += len(lines)
-            yield from self.samples.ready
-            self.samples.ready.clear()
-            if self.samples.last_located == number and (place := self.source.line_start()):
-                skipped = shortcut(*place)
-                self.source.skip(*skipped)
-                number = self.samples.last_located = number + skipped.lines
+    def read(self, lines: list[str]) -> list[Event]:
+        """The events that these next lines complete."""
+        if self.lines_read == 0:
+            self.samples.double_spaced = _is_double_spaced(lines)
+        self.take_block(lines, self.lines_read + 1)
+        self.lines_read += len(lines)
+        events, self.samples.ready = self.samples.ready, []
+        return events
+
+    def finish(self) -> list[Event]:
         try:
-            self.samples.finish(number, finished=self.source.ends_in_newline)
+            self.samples.finish(self.lines_read, finished=self.source.ends_in_newline)
         except DamagedLine as error:
-            self.damaged(error, "", number)
-        yield from self.samples.ready
+            self.damaged(error, "", self.lines_read)
+        return self.samples.ready
 
     def take_block(self, lines: list[str], first_number: int) -> None:
         run, known_address = self.samples.run, self.address_lines.get
@@ -94,7 +87,7 @@ class _Reader:
     def take(self, line: str, number: int) -> None:
         if not line or line.isspace():
             self.samples.add_blank()
-        elif _COMMENT.match(line) and "\0" not in line:
+        elif is_comment(line):
             self.account.tallies["skipped-lines"] += 1
         elif "_" in line and MARK in line and len(line) <= limits.MAX_MESSAGE_LENGTH:
             self.samples.end_run()

@@ -43,7 +43,7 @@ class BranchParser:
         # Hardware varies the cycles, so many tokens share one record.
         self._records = Memo(branch_of)
         self._tokens = BulkMemo(self._parse_token)
-        self._had_flags = False
+        self.had_flags = False
 
     def parse(self, text: str, *, finished: bool) -> tuple[BranchRecord, ...]:
         """`finished` says that the line has its newline."""
@@ -51,7 +51,7 @@ class BranchParser:
         if len(tokens) > limits.MAX_BRANCHES:
             raise DamagedLine(f"a sample has more than the limit of {limits.MAX_BRANCHES} branches")
         branches = self._tokens.of(tokens)
-        if self._had_flags and _looks_cut(tokens[0], tokens[-1], finished):
+        if self.had_flags and _looks_cut(tokens[0], tokens[-1], finished):
             raise DamagedLine(f"the line ends inside the branch {quote(tokens[-1])}")
         return branches
 
@@ -59,7 +59,7 @@ class BranchParser:
         fields = branch_fields(token)
         if fields is None:
             raise DamagedLine(_why_not_a_branch(token[:LONGEST_BRANCH]))
-        self._had_flags |= fields[2] is not None
+        self.had_flags |= fields[2] is not None
         return self._records[fields]
 
 

@@ -9,7 +9,7 @@ from profref.formats.forms import Form
 from profref.formats.memo import Memo
 from profref.formats.perfscript.syntax import FIRST_BRANCH, HEX, DamagedLine, refuse_debris
 from profref.formats.source import quote
-from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Lost, Mmap
+from profref.model.trace import KERNEL_PID, BranchRecord, Comm, Event, Exit, Fork, Lost, Mmap
 
 MARK = "PERF_RECORD_"
 DELETED = " (deleted)"
@@ -94,9 +94,11 @@ class Tasks:
     def _mmap(self, match: re.Match[str], line: str, place: int) -> Mmap:
         numbers = match.group("start", "size", "offset")
         start, size, offset = (int(number, 16) for number in numbers)
-        pid, path, executable = int(match["pid"]), match["path"], "x" in match["rights"]
+        pid, path, rights = int(match["pid"]), match["path"], match["rights"]
+        # perf maps only the kernel's code, and in an MMAP2 record gives it no rights.
+        executable = "x" in rights or (pid == KERNEL_PID and rights.startswith("---"))
         build_id = bytes.fromhex(match["build_id"] or "") or None
-        writable = "w" in match["rights"]
+        writable = "w" in rights
         mapping = Mmap(pid, start, size, offset, path, executable, build_id, place, writable)
         self.process_of[pid] = self.process_of[int(match["tid"])] = pid
         if executable:

@@ -1,7 +1,7 @@
 """Which probe records belong to which functions. Only those asked for are decoded."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from profref.diagnostics import Diagnostics
@@ -27,6 +27,11 @@ def has_probes(elf: ElfFile) -> bool:
     return all(section and section.has_bytes for section in sections)
 
 
+def at_instructions(trees: Sequence[ProbeNode], code: Code) -> ProbeTable:
+    """A probe counts only at the start of an instruction."""
+    return ProbeTable(trees, code.at)
+
+
 class Probes:
     """A binary's probes. Making one reads both sections through, so damage shows at once."""
 
@@ -37,7 +42,9 @@ class Probes:
         code: Code,
         functions: Functions,
         diagnostics: Diagnostics,
+        table: Callable[[Sequence[ProbeNode], Code], ProbeTable],
     ) -> None:
+        self._table = table
         self._symbols = symbols
         self._code = code
         self._functions = functions
@@ -62,12 +69,11 @@ class Probes:
 
         It takes the records that bear one of their names, and places each under one of their
         symbols. So code that was outlined from `f` has its block probes only if `f` is sampled.
-        A probe counts only at the start of an instruction.
         """
         functions = sorted(functions, key=lambda function: function.ranges)
         names = [name for f in functions for name in (f.name, *self._functions.aliases(f))]
         trees = self._trees(set(map(guid, names)), self._addresses(functions))
-        return ProbeTable(trees, self._code.at)
+        return self._table(trees, self._code)
 
     def everything(self) -> ProbeTable:
         guids = {*self._records, *(tree.guid for tree in self._trees_in_order)}

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from profref.diagnostics import Account, Diagnostics, InputError, ProfrefError
+from profref.fast.parallel import forked_iter
 from profref.model.trace import Event
-from profref.parallel import forked_iter
 
 _BATCH = 1000
 

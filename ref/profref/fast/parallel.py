@@ -8,13 +8,16 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
-from operator import call
+from itertools import compress, cycle, islice, repeat
+from operator import call, eq
 from typing import Any, BinaryIO, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PIPE_SIZE = 1 << 20
+_MOST_COPIES = 4
+"""More would wait for the one process that takes in their results."""
 
 
 def usable_cores() -> int:
@@ -29,13 +32,19 @@ def forked_map(
 ) -> Generator[Result, None, None]:
     """Like `map`, with forked copies of this process working ahead. Closing it stops them.
 
+    This process has the results to deal with too, so it takes half as many items as each copy.
     What a copy fails to deliver is computed here, so errors are raised as `map` raises them.
     """
-    ways = min(usable_cores(), len(items))
+    copies = min(usable_cores() - 1, len(items) // 2, _MOST_COPIES)
+    turns = [*range(copies), None, *range(copies)]
+    owners = list(islice(cycle(turns), len(items)))
     with ExitStack() as cleanup:
-        pipes = {way: _fork(map(function, items[way::ways]), cleanup) for way in range(1, ways)}
-        for index, item in enumerate(items):
-            if pipe := pipes.get(index % ways):
+        pipes: dict[int | None, BinaryIO | None] = {
+            copy: _fork(map(function, compress(items, map(eq, owners, repeat(copy)))), cleanup)
+            for copy in range(copies)
+        }
+        for item, owner in zip(items, owners, strict=True):
+            if pipe := pipes.get(owner):
                 try:
                     result = pickle.load(pipe)
                 except (EOFError, pickle.UnpicklingError):
@@ -99,7 +108,7 @@ def _fork(results: Iterator[object], cleanup: ExitStack) -> BinaryIO | None:
             try:
                 pipe.close()  # So that writing fails, and ends this copy, if the parent is killed.
                 for result in results:
-                    out.write(pickle.dumps(result))
+                    out.write(pickle.dumps(result, pickle.HIGHEST_PROTOCOL))
                     out.flush()
             finally:
                 os._exit(0)

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from profref.bolt.program.binary import Program
-from profref.diagnostics import Diagnostics
+from profref.diagnostics import Staged
+from profref.fast.parallel import in_background
 from profref.formats.source import is_stream
 from profref.model.fdata import Aggregate
-from profref.parallel import in_background
 
 SMALLEST_TRACE = 1 << 25
 SMALL_PROGRAM = 1 << 20
@@ -15,22 +15,14 @@ SMALL_PROGRAM = 1 << 20
 
 
 def count_while_studying(
-    path: Path,
-    count: Callable[[Diagnostics], Aggregate],
-    program: Program,
-    diagnostics: Diagnostics,
-) -> Aggregate:
-    """Equals `count(diagnostics)`. If the copy fails, this process starts over and says why."""
+    path: Path, count: Callable[[], Staged[Aggregate]], program: Program
+) -> Staged[Aggregate]:
+    """Equals `count()`. If the copy fails, this process starts over and says why."""
     if is_stream(path) or not path.is_file() or path.stat().st_size < SMALLEST_TRACE:
-        return count(diagnostics)
-    report = Diagnostics()
-    with in_background(lambda: (count(report), report)) as result:
+        return count()
+    with in_background(count) as result:
         _study(program)
-        try:
-            aggregate, report = result()
-        finally:
-            diagnostics.add(report)
-    return aggregate
+        return result()
 
 
 def _study(program: Program) -> None:

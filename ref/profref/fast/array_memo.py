@@ -5,18 +5,20 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-SLOT_BITS = 17
-
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 Array = NDArray[np.uint64]
 
 
 class ArrayMemo:
-    """A key is `width` 64-bit numbers, not all 0. It has one possible slot, as in a CPU's cache."""
+    """A key is `width` 64-bit numbers, and has one possible slot, as in a CPU's cache.
 
-    def __init__(self, width: int) -> None:
-        self._slots = np.zeros((1 << SLOT_BITS, width + 1), np.uint64)
+    The value of the key that is all 0 is 0.
+    """
+
+    def __init__(self, width: int, slot_bits: int) -> None:
+        self._shift = 64 - slot_bits
+        self._slots = np.zeros((1 << slot_bits, width + 1), np.uint64)
         """Each holds a key, then its value."""
 
     def of(self, columns: list[Array], compute: Callable[[Array], Iterable[int]]) -> Array:
@@ -26,7 +28,7 @@ class ArrayMemo:
             hashes ^= hashes >> 32
             hashes += column
             hashes *= _MIXER
-        slots = (hashes >> 64 - SLOT_BITS).view(np.int64)
+        slots = (hashes >> self._shift).view(np.int64)
         values, is_miss = self._look_up(slots, columns)
         missed = np.flatnonzero(is_miss)
         while len(missed):  # Keys that want the same slot take turns.

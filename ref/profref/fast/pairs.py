@@ -1,0 +1,88 @@
+"""Counting adjacent branch records with arrays. It is what both converters' counts come from."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from typing import Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from profref.fast.array_memo import Array, ArrayMemo
+from profref.fast.batch import Numbers, record_of, starts_of
+from profref.model.trace import BranchRecord
+
+Branch = TypeVar("Branch", bound=Hashable)
+
+SLOT_BITS = 17
+MOST_WAITING = 1 << 20
+
+NONE = 0
+"""The number of a record that is left out, and of what comes after a sample's newest record."""
+
+
+class Numbering(Generic[Branch]):
+    """A number for each branch that `interpret` makes of a record. It is asked once for each."""
+
+    def __init__(self, interpret: Callable[[BranchRecord], Branch | None]) -> None:
+        self._interpret = interpret
+        self._memo = ArrayMemo(3, SLOT_BITS)
+        self._numbers: dict[Branch | None, int] = {None: NONE}
+        self.branches: list[Branch | None] = [None]
+        """By number."""
+
+    def of(self, sources: Array, targets: Array, flags: NDArray[np.uint8]) -> Array:
+        return self._memo.of(
+            [sources, targets, flags.astype(np.uint64) + np.uint64(1)], self._compute
+        )
+
+    def _compute(self, rows: Array) -> Iterator[int]:
+        for source, target, flags in rows.tolist():
+            branch = self._interpret(record_of(source, target, flags - 1))
+            number = self._numbers.setdefault(branch, len(self.branches))
+            if number == len(self.branches):
+                self.branches.append(branch)
+            yield number
+
+
+class Pairs:
+    """How often each two numbers came together. Numbers are below 2**32."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[int] = Counter()
+        self._waiting: list[Array] = []
+        self._size = 0
+
+    def add(self, firsts: Array, seconds: Array) -> None:
+        self._waiting.append(firsts << np.uint64(32) | seconds)
+        self._size += len(firsts)
+        if self._size >= MOST_WAITING:
+            self._count()
+
+    def add_neighbours(self, numbers: Array, sizes: Numbers) -> None:
+        """Each record of some samples, after the next newer one, or after `NONE`."""
+        newer = np.roll(numbers, 1)
+        newer[starts_of(sizes)[sizes > 0]] = NONE
+        self.add(newer, numbers)
+
+    def counts(self) -> Iterator[tuple[int, int, int]]:
+        self._count()
+        return ((pair >> 32, pair & 0xFFFF_FFFF, count) for pair, count in self._counts.items())
+
+    def _count(self) -> None:
+        if self._waiting:
+            pairs, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
+            self._counts.update(dict(zip(pairs.tolist(), counts.tolist(), strict=True)))
+        self._waiting, self._size = [], 0
+
+
+def without(places: Numbers, numbers: Array, sizes: Numbers) -> tuple[Array, Numbers]:
+    """Samples, less their records at these places."""
+    if not len(places):
+        return numbers, sizes
+    owners = sizes.cumsum().searchsorted(places, side="right")
+    return np.delete(numbers, places), sizes - np.bincount(owners, minlength=len(sizes))
+
+
+def bias_of_each(biases: Array, sizes: Numbers) -> Array:
+    """Of each record, given that of each sample. One stands for all if they are equal."""
+    return biases[:1] if biases.min() == biases.max() else biases.repeat(sizes)

@@ -1,0 +1,29 @@
+"""`Program.referrers`, without decoding the whole binary."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from profref.bolt.program.binary import Program
+from profref.bolt.program.functions import Function
+
+if TYPE_CHECKING:
+    from profref.fast.references import References
+
+WORTH_SCANNING = 32 * 1024
+"""With less code than this, decoding all of it is quicker than importing NumPy."""
+
+
+class ScannedProgram(Program):
+    def referrers(self, addresses: range, besides: Function | None = None) -> list[Function]:
+        if not self._references:
+            return super().referrers(addresses, besides)
+        return self._references.functions_with(addresses, besides)
+
+    @cached_property
+    def _references(self) -> "References | None":
+        if sum(s.size for s in self.elf.sections if s.executable and s.has_bytes) < WORTH_SCANNING:
+            return None
+
+        from profref.fast.references import References
+
+        return References(self)

@@ -1,0 +1,1 @@
+"""The parts of real_kernel.py: a Linux guest under qemu, and its log as branch records."""
