@@ -4,14 +4,17 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from profaudit.check.result import CheckResult, DiffResult, Judgement, Verdict
 from profaudit.compare.thresholds import Thresholds
-from profaudit.doctor.result import DoctorResult, Result
+from profaudit.converters.case import Allowance, Case, Limits, Settings
+from profaudit.results import Result
+from profaudit.results.check import CheckResult, DiffResult, Judgement, Verdict
+from profaudit.results.doctor import DoctorResult
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
 from profref.diagnostics import InputError, ProfrefError, UsageError
 
 __all__ = [
+    "Allowance",
     "CheckResult",
     "DiffResult",
     "DoctorResult",
@@ -37,7 +40,7 @@ def check(
     old_tool: PathLike | Tool | None = None,
     flags: Sequence[str] = (),
     llvm_version: int | None = None,
-    allow: Iterable[str] = (),
+    allow: Iterable[str | Allowance] = (),
     allow_file: PathLike | None = None,
     max_unverified: float = 0.5,
     timeout: float | None = None,
@@ -45,32 +48,45 @@ def check(
     salvage: bool = False,
     truth: PathLike | None = None,
     announce: Callable[[str], None] | None = None,
+    tolerate: float | None = None,
+    strict: bool = False,
+    max_loss: float = 50.0,
+    min_samples: int | None = None,
+    min_density: float | None = None,
+    min_overlap: float | None = None,
+    max_hot_lost: int | None = None,
+    max_total_change: float | None = None,
 ) -> CheckResult:
     """Judge a `profile`, a `tool`, or the upgrade from `old_tool` to `tool`.
 
     The result is true if the command would exit 0. Where it would exit 2, this raises.
     """
     from profaudit.check import audit
-    from profaudit.check.case import Case, Settings
+    from profaudit.check.allow import allowances
     from profaudit.check.spool import spooled, with_given_names
 
     if (profile is None) == (tool is None) or (old_tool and not tool):
         raise UsageError("nothing, or too much, to check", remedy="give a profile or a tool")
     if isinstance(flags, str) or isinstance(allow, str):
         raise TypeError("`flags` and `allow` are lists of strings, not strings")
-    allowed = frozenset(allow)
-    if allow_file:
-        from profaudit.check.allow import read_allow_list
-
-        allowed |= read_allow_list(Path(allow_file))
+    thresholds = Thresholds(min_overlap, max_hot_lost, max_total_change)
+    if thresholds != Thresholds() and not old_tool:
+        raise UsageError(
+            "--min-overlap, --max-hot-lost and --max-total-change bound an upgrade",
+            remedy="give two tools, the old one first",
+        )
     settings = Settings(
         llvm_version,
-        allowed,
+        allowances(allow, Path(allow_file) if allow_file else None),
         max_unverified,
         timeout,
         final_only,
         Path(truth) if truth else None,
         announce,
+        tolerate=tolerate,
+        strict=strict,
+        limits=Limits(max_loss, min_samples, min_density),
+        thresholds=thresholds,
     )
     inputs = [Path(path) for path in (binary, trace, profile) if path is not None]
     with spooled(*inputs) as (paths, names):
@@ -107,10 +123,12 @@ def doctor(
     flags: Sequence[str] = (),
     salvage: bool = False,
     announce: Callable[[str], None] = lambda _: None,
+    max_loss: float = 50.0,
+    min_samples: int | None = None,
+    min_density: float | None = None,
 ) -> DoctorResult:
     """Account for every sample, for `profgen` or `perf2bolt`. The result is true if healthy."""
     from profaudit.check.audit import require_inputs
-    from profaudit.check.case import Case
     from profaudit.check.spool import spooled, with_given_names
     from profaudit.doctor.diagnosis import diagnose
 
@@ -119,7 +137,8 @@ def doctor(
     with spooled(Path(binary), Path(trace)) as (paths, names):
         case = Case(paths[0], paths[1], tuple(flags), salvage)
         require_inputs(case)
-        result = diagnose(case, ToolKind(converter), announce=announce)
+        limits = Limits(max_loss, min_samples, min_density)
+        result = diagnose(case, ToolKind(converter), limits=limits, announce=announce)
     return with_given_names(result, names)
 
 

@@ -5,43 +5,32 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from profaudit.check.case import Case, Settings, check_command
-from profaudit.check.causes import bugs_on_damage, causes_of, noted, with_causes
-from profaudit.check.forms import misread_form, unread_debug_info
-from profaudit.check.judge import judge
-from profaudit.check.output import BOLT_PROFILES, PROFILES, Output
-from profaudit.check.reference import Outcome, Reference, Run
-from profaudit.check.result import (
+from profaudit.check.causes import bugs_on_damage, noted, with_causes
+from profaudit.check.upgrade import Side, explain_upgrade
+from profaudit.check.verdict import verdict_on
+from profaudit.consumer.loading import loading_obstacle
+from profaudit.converters import reference_for
+from profaudit.converters.case import Case, Settings, check_command
+from profaudit.converters.output import PROFILES, Output
+from profaudit.converters.reference import Outcome, Reference, Run
+from profaudit.converters.runner import failure_of, run_stage, run_stages, unknown_flag
+from profaudit.report.verdicts import worded
+from profaudit.results.check import (
     CheckResult,
     FailureKind,
     Judgement,
+    Obstacle,
+    ObstacleKind,
+    Samples,
     Stage,
     StageResult,
     State,
     Verdict,
 )
-from profaudit.check.runner import failure_of, run_stage, run_stages, unknown_flag
-from profaudit.check.upgrade import Side, explain_upgrade
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError
 from profref.diagnostics import InputError, Notice, ProfrefError, UnsupportedError, UsageError
-from profref.dialect import NEWEST, for_llvm
 from profref.formats.detect import FileKind, detect, wrong_kind
-from profref.model.profile import Profile
-
-MEASURED_VERSIONS = frozenset({13, 14, 15, 16, 19, 22})
-"""The versions that the dialects were learnt from."""
-
-
-def reference_for(case: Case, kind: ToolKind, llvm_version: int = NEWEST) -> Reference:
-    """Nothing is read until a stage is asked for, but the flags are checked at once."""
-    llvm_version = min(llvm_version, NEWEST)
-    if kind is ToolKind.PERF2BOLT:
-        from profaudit.check.perf2bolt import Perf2boltReference
-
-        return Perf2boltReference(case, llvm_version, for_llvm(llvm_version))
-    from profaudit.check.profgen import ProfgenReference
-
-    return ProfgenReference(case, llvm_version, for_llvm(llvm_version))
+from profref.versions import DEFAULT, NEWEST, measured
 
 
 def require_inputs(case: Case) -> None:
@@ -57,22 +46,25 @@ def check_profile(case: Case, profile: Path, settings: Settings) -> CheckResult:
     found = detect(profile)
     if found not in PROFILES | {FileKind.EMPTY}:
         raise wrong_kind(profile, found, "a profile")
-    if found is FileKind.COUNTERS and not any("skip-symbolization" in f for f in case.flags):
-        case = replace(case, flags=(*case.flags, "--skip-symbolization"))
-    version = settings.llvm_version or NEWEST
+    version = settings.llvm_version or DEFAULT
     try:
         reference = _reference_for_profile(case, found, version)
+        implied = tuple(f for f in reference.flags_for_file(found) if not reference.has_flag(f))
+        for flag in implied:
+            reference = reference.with_flag(flag)
         output = reference.read_output(reference.product, profile)
-        if output.has_hashed_names:
-            reference = reference.with_flag("--use-md5=1")
+        reference = reference.for_profile(output)
         _convert(reference, settings)
-        outcome = Outcome(str(profile), {reference.product: Run(output)})
-        judgement = _judge(reference, outcome, ["--profile", str(profile)], settings)
+        runs = {reference.product: Run(output, obstacle=loading_obstacle(profile))}
+        outcome = Outcome(str(profile), runs, implied_flags=implied)
+        side = _judge(reference, outcome, case, ["--profile", str(profile)], settings)
+        judgement = side.judgement
         if judgement.verdict is Verdict.NEW_DIVERGENCE and output.value is not None:
             judgement = _noted(judgement, _what_was_assumed(reference, output))
     except UnsupportedError as error:
         return _result(case, [_unsupported(str(profile), error)])
-    return _result(case, [_with_version_note(judgement, version)], reference)
+    judgement = _with_version_note(judgement, reference.kind, version)
+    return _result(reference.case if implied else case, [judgement], side.samples)
 
 
 def check_tools(case: Case, tools: Sequence[Tool | Judgement], settings: Settings) -> CheckResult:
@@ -91,7 +83,7 @@ def check_tool(case: Case, tool: Tool, settings: Settings) -> CheckResult:
         side = _try_tool(case, tool, settings)
     except UnsupportedError as error:
         return _result(case, [_unsupported(tool.name, error)])
-    return _result(case, [side.judgement], side.reference)
+    return _result(case, [side.judgement], side.samples)
 
 
 def check_upgrade(case: Case, old: Tool, new: Tool, settings: Settings) -> CheckResult:
@@ -109,8 +101,8 @@ def check_upgrade(case: Case, old: Tool, new: Tool, settings: Settings) -> Check
     try:
         before = _try_old_tool(case, old, replace(settings, llvm_version=None))
     except (UnsupportedError, InputError) as error:  # The input is sound, but too new for it.
-        return _result(case, [_unsupported(old.name, error), after.judgement], after.reference)
-    result = _result(case, [before.judgement, after.judgement], after.reference)
+        return _result(case, [_unsupported(old.name, error), after.judgement], after.samples)
+    result = _result(case, [before.judgement, after.judgement], after.samples)
     return replace(result, upgrade=explain_upgrade(before, after, settings))
 
 
@@ -121,20 +113,25 @@ def unresponsive(name: str, error: UnresponsiveToolError) -> Judgement:
         Stage.FINAL, State.FAILED, failure=failure, command=error.execution.command_line
     )
     notes = (Notice("unresponsive", error.remedy),)
-    return Judgement(name, Verdict.TOOL_FAILURE, error.message, stages=(stage,), notes=notes)
+    obstacle = Obstacle(ObstacleKind.UNRESPONSIVE, reason=error.message)
+    return worded(
+        Judgement(name, Verdict.TOOL_FAILURE, stages=(stage,), notes=notes, obstacle=obstacle)
+    )
 
 
 def _reference_for_profile(case: Case, found: FileKind, version: int) -> Reference:
-    if found in BOLT_PROFILES or detect(case.trace) is FileKind.PREAGGREGATED:
-        return reference_for(case, ToolKind.PERF2BOLT, version)
-    if found is FileKind.EMPTY and detect(case.trace) is FileKind.PERF_DATA:
-        # Either converter may have written that. It is wrong if either should have had counts.
+    trace = detect(case.trace)
+    for file in found, trace:
+        if kinds := [kind for kind in ToolKind if file in kind.files]:
+            return reference_for(case, kinds[-1], version)
+    if trace is FileKind.PERF_DATA:
+        # Any converter may have written an empty file. It is wrong if one should have had counts.
         for kind in ToolKind:
             with suppress(ProfrefError):
                 reference = reference_for(case, kind, version)
-                if reference.samples().weight:
+                if not reference.is_empty:
                     return reference
-    return reference_for(case, ToolKind.PROFGEN, version)
+    return reference_for(case, next(iter(ToolKind)), version)
 
 
 def _what_was_assumed(reference: Reference, output: Output) -> Notice:
@@ -144,21 +141,14 @@ def _what_was_assumed(reference: Reference, output: Output) -> Notice:
         f"{' '.join(reference.case.flags) or 'no flags'}; if it was not, "
         "give --llvm-version, and its flags after `--`"
     )
-    found, expected = output.value, reference.compute(reference.product)
-    if isinstance(found, Profile) and isinstance(expected, Profile):
-        signs = {
-            "--populate-profile-symbol-list": bool(found.symbols and not expected.symbols),
-            "--gen-cs-nested-profile=0": found.context_sensitive and not expected.context_sensitive,
-            "--use-dwarf-correlation": expected.probe_based and not found.probe_based,
-        }
-        if flags := [flag for flag, is_seen in signs.items() if is_seen]:
-            text += f". Its form suggests {' '.join(flags)}"
+    if flags := reference.flags_suggested_by(output):
+        text += f". Its form suggests {' '.join(flags)}"
     return Notice("assumed-flags", text)
 
 
 def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
     version = settings.llvm_version or tool.major
-    reference = reference_for(case, tool.kind, version or NEWEST)
+    reference = reference_for(case, tool.kind, version)
     try:
         _convert(reference, settings)
     except InputError as error:
@@ -167,11 +157,12 @@ def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
     if _wants_earlier_stages(reference, runs[reference.product], settings):
         runs |= run_stages(tool, reference, reference.tool_stages[:-1], settings)
     outcome = Outcome(tool.name, runs, tool)
-    judgement = _judge(reference, outcome, ["--tool", tool.name], settings)
+    side = _judge(reference, outcome, reference.case, ["--tool", tool.name], settings)
+    judgement = side.judgement
     if tool.is_reference:
         text = "the tool is the reference itself, so their agreement proves little"
         judgement = _noted(judgement, Notice("self-check", text))
-    return Side(reference, outcome, _with_version_note(judgement, version))
+    return side._replace(judgement=_with_version_note(judgement, tool.kind, version))
 
 
 def _try_old_tool(case: Case, tool: Tool, settings: Settings) -> Side:
@@ -204,27 +195,12 @@ def _wants_earlier_stages(reference: Reference, product: Run, settings: Settings
 
 
 def _judge(
-    reference: Reference, outcome: Outcome, subject: list[str], settings: Settings
-) -> Judgement:
-    settings.step("comparing")
-    reference = reference.settled(outcome)
-    judgement = judge(reference, outcome, settings)
-    if settings.truth:
-        from profaudit.oracle.stage import with_truth
-
-        judgement = with_truth(judgement, reference, outcome, settings, settings.truth)
-        subject = [*subject, "--truth", str(settings.truth)]
-    if judgement.first_divergence and settings.diagnose:
-        causes = (*misread_form(reference, outcome, settings), *unread_debug_info(reference))
-        judgement = replace(judgement, causes=(*judgement.causes, *causes))
-    more = causes_of(judgement, reference, outcome, settings.diagnose)
-    judgement = replace(judgement, causes=(*judgement.causes, *more))
-    if settings.allow:
-        from profaudit.check.allow import unknown_ids
-
-        judgement = replace(judgement, notes=(*judgement.notes, *unknown_ids(settings.allow)))
-    command = check_command(reference.case, subject, settings.llvm_version)
-    return replace(judgement, reproduce=command)
+    reference: Reference, outcome: Outcome, case: Case, subject: list[str], settings: Settings
+) -> Side:
+    judgement, samples = verdict_on(reference, outcome, settings)
+    subject = [*subject, *(["--truth", str(settings.truth)] if settings.truth else [])]
+    command = check_command(case, subject, settings.llvm_version)
+    return Side(reference, outcome, replace(judgement, reproduce=command), samples)
 
 
 def _with_tool_behaviour(
@@ -247,14 +223,14 @@ def _with_tool_behaviour(
     return noted(error, note + f" (known bug: {', '.join(ids)})" * bool(ids))
 
 
-def _with_version_note(judgement: Judgement, version: int | None) -> Judgement:
+def _with_version_note(judgement: Judgement, kind: ToolKind, version: int | None) -> Judgement:
     if version is None:
-        text = f"the tool does not say its version, so it is judged as LLVM {NEWEST}"
+        text = f"the tool does not say its version, so it is judged as LLVM {DEFAULT}"
         return _noted(judgement, Notice("version-unknown", f"{text}; see --llvm-version"))
     if version > NEWEST:
         text = f"LLVM {version} is newer than the reference, so it is judged as LLVM {NEWEST}"
         return _noted(judgement, Notice("version-newer", f"{text}: a difference may be new policy"))
-    if version not in MEASURED_VERSIONS:
+    if version not in measured(kind):
         text = f"the dialect of LLVM {version} is inferred from its neighbours', not measured"
         return _noted(judgement, Notice("version-inferred", text))
     return judgement
@@ -266,11 +242,12 @@ def _noted(judgement: Judgement, note: Notice) -> Judgement:
 
 def _unsupported(subject: str, error: ProfrefError) -> Judgement:
     notes = (Notice("unsupported", error.remedy),)
-    return Judgement(subject, Verdict.INCONCLUSIVE, error.message, notes=notes)
+    obstacle = Obstacle(ObstacleKind.UNSUPPORTED, reason=error.message)
+    return worded(Judgement(subject, Verdict.INCONCLUSIVE, notes=notes, obstacle=obstacle))
 
 
 def _result(
-    case: Case, judgements: Sequence[Judgement], reference: Reference | None = None
+    case: Case, judgements: Sequence[Judgement], samples: Samples | None = None
 ) -> CheckResult:
-    result = CheckResult(str(case.binary), str(case.trace), case.flags, tuple(judgements))
-    return replace(result, samples=reference.samples()) if reference else result
+    binary, trace = str(case.binary), str(case.trace)
+    return CheckResult(binary, trace, case.flags, tuple(judgements), samples or Samples())

@@ -1,64 +1,91 @@
-"""What `doctor` and the ledger have to say of a check that did not pass."""
+"""Why a tool went wrong, or why the reference refuses a trace."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
-from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import Cause, Judgement, Stage, State, Verdict
+from profaudit.check.forms import misread_form
+from profaudit.converters import reference_for
+from profaudit.converters.case import Settings
+from profaudit.converters.reference import Outcome, Reference
+from profaudit.doctor.diagnosis import diagnose
+from profaudit.ledger.recognition import likely_bugs, recognise
+from profaudit.results.check import Cause, Judgement, Stage, Verdict
 from profref.diagnostics import InputError, ProfrefError
+from profref.dialect import for_llvm, policies
+from profref.versions import measured
 
 
-def doctors_causes(reference: Reference) -> tuple[Cause, ...]:
-    """None where the input is not a trace that it can read."""
-    from profaudit.doctor.diagnosis import diagnose
-
-    try:
-        rest = reference.kind, reference.llvm_version
-        return diagnose(reference.case, *rest, known_bugs=False).problems
-    except ProfrefError:
-        return ()
-
-
-def causes_of(
-    judgement: Judgement, reference: Reference, outcome: Outcome, diagnose: bool
+def causes_of_divergence(
+    judgement: Judgement, reference: Reference, outcome: Outcome, settings: Settings
 ) -> tuple[Cause, ...]:
-    """For a judgement that fails, or that had too little to compare."""
-    if not _wants_causes(judgement):
+    first, causes = judgement.first_divergence, list[Cause]()
+    if first is None:
         return ()
-    from profaudit.check import known
+    is_new = judgement.verdict is Verdict.NEW_DIVERGENCE and first.stage is not Stage.TRUTH
+    if not settings.conversion_only:
+        causes += _other_versions(reference, outcome) if is_new else ()
+        causes += [*misread_form(reference, outcome, settings), *reference.misread_debug_info()]
+    if is_new and first.stage is Stage.FINAL:
+        causes += likely_bugs(reference, outcome)
+    return tuple(causes)
 
-    first = judgement.first_divergence
-    is_late = judgement.verdict is Verdict.NEW_DIVERGENCE and first and first.stage is Stage.FINAL
-    likely = known.likely_bugs(reference, outcome) if is_late else ()
-    return (*likely, *(doctors_causes(reference) if diagnose else ()))
 
-
-def _wants_causes(judgement: Judgement) -> bool:
-    is_empty = any(s.state is State.EMPTY and s.stage is not Stage.TRUTH for s in judgement.stages)
-    is_lacking = judgement.verdict is Verdict.INCONCLUSIVE and (is_empty or judgement.unverified)
-    return judgement.exit_status == 1 or bool(is_lacking)
+def _other_versions(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
+    """Versions with the same policies convert alike, so each set of them is tried once."""
+    product = reference.product
+    if (output := outcome.runs[product].output) is None:
+        return
+    names = [policy.name for policy in policies() if policy.tool == reference.kind]
+    agrees = {tuple(getattr(reference.dialect, name) for name in names): False}
+    versions = []
+    for version in measured(reference.kind):
+        key = tuple(getattr(for_llvm(version), name) for name in names)
+        with suppress(ProfrefError):
+            other = reference_for(reference.case, reference.kind, version)
+            if key not in agrees:
+                agrees[key] = False
+                agrees[key] = other.compare(product, output).agrees
+            if agrees[key] and not other.why_not_judged(product):
+                versions.append(version)
+    if versions:
+        yield Cause(
+            "other-version",
+            f"the profile agrees with the rules of LLVM {', '.join(map(str, versions))}",
+            f"if that is what made it, give --llvm-version {versions[-1]}",
+        )
 
 
 def with_causes(error: InputError, reference: Reference) -> InputError:
     """The reference's refusal of a trace gives one cause. There may be more."""
     if error.path != str(reference.case.trace):
         return error
-    causes = doctors_causes(reference)
+    try:
+        rest = reference.kind, reference.llvm_version
+        causes = diagnose(reference.case, *rest, known_bugs=False).problems
+    except ProfrefError:
+        return error
     return noted(error, *(f"cause: {cause.text} ({cause.remedy})" for cause in causes))
 
 
 def bugs_on_damage(reference: Reference, outcome: Outcome) -> list[str]:
     """The ids of the known bugs by which a tool converted a trace that the reference refuses."""
-    from profaudit.check import known
-
     case = replace(reference.case, salvage=True)
     salvaged = type(reference)(case, reference.llvm_version, reference.dialect)
     try:
         salvaged.compute(salvaged.product)
-        return [finding.id for finding in known.recognise(salvaged, outcome)]
+        return [entry.id for entry, _ in recognise(salvaged, outcome)]
     except ProfrefError:
         return []
 
 
 def noted(error: InputError, *lines: str) -> InputError:
     cause = "\n  ".join([error.cause, *lines])
-    return InputError(error.path, cause, remedy=error.remedy, line=error.line, offset=error.offset)
+    return InputError(
+        error.path,
+        cause,
+        remedy=error.remedy,
+        code=error.code,
+        line=error.line,
+        offset=error.offset,
+    )

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from profaudit.check.output import PROFILES, Output, read_output
-from profaudit.check.result import DiffResult, Verdict
 from profaudit.check.spool import spooled
 from profaudit.compare.comparison import Comparison, compare
 from profaudit.compare.sample_profile import unhasher
 from profaudit.compare.table import Table
 from profaudit.compare.thresholds import Measurement, Thresholds, lost_hot_functions, measurements
+from profaudit.converters.output import PROFILES, Output, read_output
+from profaudit.results.check import DiffResult, Verdict
 from profref.diagnostics import Notice, UsageError
 from profref.formats.binary_profile_layout import ProfileFormat
 from profref.formats.detect import detect

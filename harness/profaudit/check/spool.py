@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from profaudit.report.codec import from_data, to_data
+from profaudit.results.codec import from_data, to_data
 from profref.diagnostics import ProfrefError, UsageError
 from profref.formats.source import is_stream, rereadable
 

@@ -13,14 +13,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from profaudit.check.case import Settings
 from profaudit.check.diff import comparable_tables
 from profaudit.check.judge import state_of
-from profaudit.check.output import Output
-from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import Change, ChangeKind, Judgement, Stage, StageResult, State, Upgrade
-from profaudit.check.runner import run_stage, stage_command
 from profaudit.compare.comparison import Comparison, compare
+from profaudit.compare.thresholds import Thresholds, lost_hot_functions, measurements
+from profaudit.converters.case import Settings
+from profaudit.converters.output import Output
+from profaudit.converters.reference import Outcome, Reference
+from profaudit.converters.runner import run_stage, stage_command
+from profaudit.results.check import (
+    Change,
+    ChangeKind,
+    Judgement,
+    Samples,
+    Stage,
+    StageResult,
+    State,
+    Upgrade,
+)
 from profref.dialect import Policy, policies
 
 _NO_PREINLINER = "--csspgo-preinliner=0"
@@ -31,6 +41,7 @@ class Side(NamedTuple):
     reference: Reference
     outcome: Outcome
     judgement: Judgement
+    samples: Samples
 
     def output(self, stage: Stage) -> Output | None:
         run = self.outcome.runs.get(stage)
@@ -48,7 +59,20 @@ def explain_upgrade(old: Side, new: Side, settings: Settings) -> Upgrade:
     if product in between and between[product].differing:
         changes += _unmodelled(old, new, between, settings)
     stages = (StageResult(stage, state_of(stage, each), each) for stage, each in between.items())
-    return Upgrade(tuple(stages), tuple(changes))
+    return _measured(Upgrade(tuple(stages), tuple(changes)), old, new, settings.thresholds)
+
+
+def _measured(upgrade: Upgrade, old: Side, new: Side, limits: Thresholds) -> Upgrade:
+    product = new.reference.product
+    comparison = next((s.comparison for s in upgrade.stages if s.stage is product), None)
+    before, after = old.output(product), new.output(product)
+    if not (before and after and comparison and comparison.expected_weight):
+        return replace(upgrade, unmeasured=limits != Thresholds())
+    lost: tuple[str, ...] = ()
+    if comparison.differing:
+        lost = lost_hot_functions(*comparable_tables(before, after, new.reference.function_at))
+    measured = tuple(measurements(limits, comparison, len(lost)))
+    return replace(upgrade, measurements=measured, lost_hot_functions=lost)
 
 
 def _compare(reference: Reference, before: Output, after: Output) -> Comparison:

@@ -7,14 +7,32 @@ import math
 from pathlib import Path
 
 from profaudit import api
-from profaudit.cli.reports import add_report_arguments, percentage, report
+from profaudit.cli.options import (
+    JUDGING,
+    add_limit_arguments,
+    add_threshold_arguments,
+    allowances_of,
+    chosen,
+    percentage,
+)
+from profaudit.cli.progress import progress
+from profaudit.cli.reports import add_report_arguments, report
 from profaudit.cli.workers import add_worker_arguments
-from profaudit.report.progress import progress
 from profref.diagnostics import UsageError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_case_arguments(parser)
+    add = parser.add_argument_group("how large a known bug may be").add_argument
+    add(
+        "--tolerate",
+        type=percentage,
+        metavar="PERCENT",
+        help="pass known bugs that move no more of the weight than this, and cost no hot function",
+    )
+    add("--strict", action="store_true", help="fail the miscounts that the reference follows")
+    add_limit_arguments(parser)
+    add_threshold_arguments(parser, "how much an upgrade may change")
     parser.usage = f"{parser.usage}\n       %(prog)s --corpus FILE [options] [-- FLAGS]"
     group = parser.add_argument_group("many cases (the options above become their defaults)")
     group.add_argument("--corpus", type=Path, metavar="FILE", help="a TOML list of cases")
@@ -106,15 +124,10 @@ def check(args: argparse.Namespace) -> api.CheckResult:
             tool=args.tool[-1] if args.tool else None,
             old_tool=args.tool[0] if len(args.tool) == 2 else None,
             flags=args.rest,
-            llvm_version=args.llvm_version,
-            allow=[name for names in args.allow for name in names.split(",")],
-            allow_file=args.allow_file,
-            max_unverified=args.max_unverified,
-            timeout=args.timeout,
-            final_only=args.final_only,
-            salvage=args.salvage,
+            allow=allowances_of(args),
             truth=args.truth,
             announce=announce,
+            **chosen(args, *JUDGING),
         )
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from profaudit import convert
-from profaudit.cli.status import ExitStatus
+from profaudit.results.status import ExitStatus
 from profref.addrspace import PlacedSample, rebase
 from profref.cli.command import printing_diagnostics
 from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
-from profref.dialect import NEWEST, Dialect, for_llvm
+from profref.dialect import Dialect, for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
 from profref.formats.perfdata import write_perfdata
 from profref.formats.perfscript import write_perfscript
@@ -23,6 +23,7 @@ from profref.formats.trace import Trace, open_trace
 from profref.image.elf import Elf
 from profref.model.fdata import Aggregate
 from profref.model.trace import Event, Lost, Sample
+from profref.versions import DEFAULT
 
 _KERNEL_SPACE = 1 << 63
 
@@ -40,7 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--binary", type=Path, help="keep this binary's samples, rebased; preagg needs it")
     add("--pid", type=int, help="keep one process's samples; needs --binary")
     add(
-        "--llvm-version", type=int, default=NEWEST, metavar="N", help="the perf2bolt to read preagg"
+        "--llvm-version",
+        type=int,
+        default=DEFAULT,
+        metavar="N",
+        help="the perf2bolt to read preagg",
     )
     add("--keep-deleted", action="store_true", help="leave ` (deleted)` on the names of files")
     add("--salvage", action="store_true", help="keep the sound records of a damaged trace")

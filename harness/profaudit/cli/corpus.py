@@ -5,15 +5,15 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from profaudit.check.allow import read_allow_list
+from profaudit.cli.options import JUDGING, allowances_of, chosen
+from profaudit.cli.progress import progress
 from profaudit.cli.reports import errors_as_json, report, require_distinct
 from profaudit.corpus.journal import Journal
 from profaudit.corpus.listing import Corpus, Request, anchored, is_piped, read_corpus
-from profaudit.corpus.result import CaseResult, CorpusResult
 from profaudit.corpus.run import check_corpus
 from profaudit.executor import open_executor
-from profaudit.report.progress import progress
-from profaudit.report.wording import counted, printable
+from profaudit.results.corpus import CaseResult, CorpusResult
+from profaudit.text import counted, printable
 from profref.diagnostics import UsageError
 
 
@@ -42,19 +42,13 @@ def _defaults(args: argparse.Namespace) -> Request:
         )
     files = {"binary": args.binary, "trace": args.trace, "truth": args.truth}
     files["profile"] = args.profile and args.profile[0]
-    allowed = {name for names in args.allow for name in names.split(",")}
-    allowed |= read_allow_list(args.allow_file) if args.allow_file else set()
     return Request(
         Path.cwd(),
         **{key: path if is_piped(path) else path.absolute() for key, path in files.items() if path},
         tool=tuple(anchored(tool, Path.cwd()) for tool in args.tool),
         flags=tuple(args.rest),
-        llvm_version=args.llvm_version,
-        allow=tuple(allowed),
-        max_unverified=args.max_unverified,
-        timeout=args.timeout,
-        final_only=args.final_only,
-        salvage=args.salvage,
+        allow=allowances_of(args),
+        **chosen(args, *JUDGING),
     )
 
 

@@ -6,8 +6,9 @@ import argparse
 from pathlib import Path
 
 from profaudit import api
+from profaudit.cli.options import LIMITS, add_limit_arguments, chosen
+from profaudit.cli.progress import progress
 from profaudit.cli.reports import add_report_arguments, report
-from profaudit.report.progress import progress
 from profaudit.tools import ToolKind
 
 
@@ -24,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the converter that is to read the trace (default: profgen)",
     )
     add("--salvage", action="store_true", help="skip a damaged trace's unsound records")
+    add_limit_arguments(parser)
     add_report_arguments(parser, listed="process and file")
 
 
@@ -40,4 +42,5 @@ def _diagnose(args: argparse.Namespace) -> api.DoctorResult:
             flags=args.rest,
             salvage=args.salvage,
             announce=announce,
+            **chosen(args, *LIMITS),
         )

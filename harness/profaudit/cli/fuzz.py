@@ -14,26 +14,26 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 
 from profaudit import executor
-from profaudit.check.allow import read_allow_list
 from profaudit.cli.check import major_version, seconds
+from profaudit.cli.options import allowances_of
+from profaudit.cli.progress import progress
 from profaudit.cli.reports import errors_as_json
-from profaudit.cli.status import ExitStatus
+from profaudit.cli.screen import show
 from profaudit.cli.workers import add_worker_arguments
+from profaudit.converters import converter
 from profaudit.fuzz import report
 from profaudit.fuzz.campaign import Campaign, require_writable, results
 from profaudit.fuzz.case import Plan
 from profaudit.fuzz.toolchain import ARCHITECTURES, find_toolchain
-from profaudit.report import terminal
 from profaudit.report.json_report import render_error
-from profaudit.report.progress import progress
-from profaudit.tools import ToolKind, UnresponsiveToolError, identify
+from profaudit.results.status import ExitStatus
+from profaudit.tools import UnresponsiveToolError, identify
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
-from profref.dialect import NEWEST
+from profref.versions import NEWEST
 
 DEFAULT_SECONDS = 60.0
 
 _CLUSTER_WIDTH = 64
-_OLDEST_PROFGEN_FOR_AARCH64 = 19
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -99,10 +99,10 @@ def _plan(args: argparse.Namespace) -> Plan:
     tool = identify(args.tool)
     architecture = args.arch or (platform.machine() if _is_native() else ARCHITECTURES[0])
     has_perf = tool.is_reference or shutil.which("perf") is not None
-    if tool.kind is ToolKind.PERF2BOLT and not has_perf:
-        raise UnsupportedError("perf2bolt needs `perf` to read samples", remedy="install perf")
-    is_old = (args.llvm_version or tool.major or NEWEST) < _OLDEST_PROFGEN_FOR_AARCH64
-    if tool.kind is ToolKind.PROFGEN and architecture == "aarch64" and is_old:
+    kind = converter(tool.kind)
+    if not kind.reads_text and not has_perf:
+        raise UnsupportedError(f"{tool.kind} needs `perf` to read samples", remedy="install perf")
+    if not kind.reads_architecture(architecture, args.llvm_version or tool.major or NEWEST):
         raise UnsupportedError(f"{tool.name} reads no AArch64 code", remedy="use LLVM 19 or later")
     seed = random.randrange(10**9) if args.seed is None else args.seed
     return Plan(tool, find_toolchain(architecture), seed, args.timeout, args.llvm_version, has_perf)
@@ -113,9 +113,7 @@ def _is_native() -> bool:
 
 
 def _allowed(args: argparse.Namespace) -> frozenset[str] | None:
-    ids = frozenset(name for names in args.allow for name in names.split(","))
-    listed = read_allow_list(args.allow_file) if args.allow_file else frozenset()
-    return None if args.allow_known else ids | listed
+    return None if args.allow_known else frozenset(each.id for each in allowances_of(args))
 
 
 def _search(campaign: Campaign, args: argparse.Namespace) -> None:
@@ -138,7 +136,7 @@ def _report(campaign: Campaign, args: argparse.Namespace) -> None:
     if args.json:
         sys.stdout.write(report.render_json(campaign))
     else:
-        terminal.show(report.terminal_lines(campaign))
+        show(report.terminal_lines(campaign))
 
 
 def _count(text: str) -> int:

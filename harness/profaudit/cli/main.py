@@ -5,7 +5,8 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-from profaudit.cli.status import ExitStatus
+from profaudit.cli.options import Once
+from profaudit.results.status import ExitStatus
 from profref.cli.command import run_command, version
 from profref.diagnostics import UnsupportedError
 
@@ -24,7 +25,7 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        return run_command("profaudit", lambda: _dispatch(words), _status_of)
+        return run_command("profaudit", lambda: _dispatch(words), _status_of, warns=False)
     except Exception:
         # Python would exit with 1, and a bug of ours would read as a verdict on the tool.
         sys.excepthook(*sys.exc_info())
@@ -51,6 +52,7 @@ def _dispatch(words: list[str]) -> int:
             module = importlib.import_module(f"profaudit.cli.{name}")
             command.description = module.__doc__
             command.set_defaults(run=module.run, rest=rest)
+            command.register("action", None, Once)
             module.add_arguments(command)
     args = parser.parse_args(ours)
     return int(args.run(args))

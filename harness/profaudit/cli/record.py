@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from profaudit import truth
-from profaudit.cli.status import ExitStatus
+from profaudit.results.status import ExitStatus
 from profaudit.truth.truthfile import truth_of, write_truth
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting

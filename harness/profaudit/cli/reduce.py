@@ -11,22 +11,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from profaudit.check.allow import read_allow_list
 from profaudit.check.audit import check_tool, require_inputs
-from profaudit.check.case import Case, Settings
-from profaudit.check.result import CheckResult
 from profaudit.check.spool import spooled, with_given_names
 from profaudit.cli import reports
 from profaudit.cli.check import add_case_arguments, require_one_case, seconds
-from profaudit.cli.status import ExitStatus
+from profaudit.cli.options import allowances_of
+from profaudit.cli.progress import progress
+from profaudit.cli.screen import show
+from profaudit.converters.case import Case, Settings
 from profaudit.reduce import bug_report, lit_test
 from profaudit.reduce.reduction import Reduction, Size, reduce_case
 from profaudit.reduce.symptom import symptom_of
 from profaudit.report import json_report, terminal
-from profaudit.report.progress import progress
 from profaudit.report.terminal import Line
-from profaudit.report.wording import counted
+from profaudit.results.check import CheckResult
+from profaudit.results.status import ExitStatus
 from profaudit.suite.lit_runner import Outcome
+from profaudit.text import counted
 from profaudit.tools import Tool, identify
 from profref.diagnostics import InputError, UnsupportedError, UsageError
 
@@ -75,24 +76,22 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         sys.stdout.write(_render_json(written, output))
     elif Path("-") not in (args.junit, args.html):
-        terminal.show(_lines(written, output, None if args.all else terminal.SHOWN))
+        show(_lines(written, output, None if args.all else terminal.SHOWN))
     return ExitStatus.VERIFIED
 
 
 def _reduce(args: argparse.Namespace, folder: Path) -> Written:
-    allowed = {name for names in args.allow for name in names.split(",")}
-    allowed |= read_allow_list(args.allow_file) if args.allow_file else set()
     with spooled(args.binary, args.trace) as (paths, _), progress() as announce:
         case = Case(paths[0], paths[1], tuple(args.rest), args.salvage)
         settings = Settings(
             args.llvm_version,
-            frozenset(allowed),
+            allowances_of(args),
             args.max_unverified,
             args.timeout,
             args.final_only,
             args.truth,
             announce,
-            diagnose=False,
+            conversion_only=True,
         )
         require_inputs(case)
         tool = identify(args.tool[-1])  # Of two, the second decides.

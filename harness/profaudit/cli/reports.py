@@ -1,15 +1,14 @@
 """The report options that `check`, `diff` and `doctor` share, and their number formats."""
 
 import argparse
-import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from profaudit.cli.status import ExitStatus
-from profaudit.corpus.result import CorpusResult
-from profaudit.doctor.result import Result
+from profaudit.results import Result
+from profaudit.results.corpus import CorpusResult
+from profaudit.results.status import ExitStatus
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
@@ -57,17 +56,6 @@ def errors_as_json(wanted: bool) -> Iterator[None]:
         raise
 
 
-def percentage(text: str) -> float:
-    """`5` and `5%` are the same."""
-    try:
-        value = float(text.removesuffix("%"))
-    except ValueError:
-        value = math.nan
-    if not 0 <= value < math.inf:
-        raise argparse.ArgumentTypeError(f"expected a percentage such as 5%, found {text!r}")
-    return value
-
-
 def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
     if len({path.resolve() for path in files}) < len(files):
         raise UsageError("two outputs name one file", remedy="give each a file of its own")
@@ -76,14 +64,20 @@ def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:
 
 
 def write_files(args: argparse.Namespace, result: Reported) -> None:
-    if args.junit:
-        with atomic_output(args.junit) as out:
-            out.write(_junit(result).encode())
-    if args.html:
-        from profaudit.report import html
+    """All or none: no file takes its place until every one has been written."""
+    pages = [(args.junit, _junit), (args.html, _html)]
+    with ExitStack() as files:
+        rendered = [(render(result).encode(), path) for path, render in pages if path]
+        opened = [(text, files.enter_context(atomic_output(path))) for text, path in rendered]
+        for text, out in opened:
+            out.write(text)
+            out.flush()
 
-        with atomic_output(args.html) as out:
-            out.write(html.render(result).encode())
+
+def _html(result: Reported) -> str:
+    from profaudit.report import html
+
+    return html.render(result)
 
 
 def _json(result: Reported) -> str:
@@ -103,12 +97,13 @@ def _junit(result: Reported) -> str:
 
 
 def _show(result: Reported, *, everything: bool) -> None:
+    from profaudit.cli.screen import show
     from profaudit.report import terminal
 
     shown = None if everything else terminal.SHOWN
     if isinstance(result, CorpusResult):
         from profaudit.report import corpus
 
-        terminal.show(corpus.lines(result, shown))
+        show(corpus.lines(result, shown))
     else:
-        terminal.show(terminal.result_lines(result, shown))
+        show(terminal.result_lines(result, shown))

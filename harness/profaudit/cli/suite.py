@@ -9,10 +9,10 @@ import re
 import sys
 from pathlib import Path
 
-from profaudit.cli.status import ExitStatus
-from profaudit.report import terminal
+from profaudit.cli.progress import progress
+from profaudit.cli.screen import show
 from profaudit.report.json_report import render_error
-from profaudit.report.progress import progress
+from profaudit.results.status import ExitStatus
 from profaudit.suite import report
 from profaudit.suite.run import ToolResult, find_tool, run_suite
 from profref.diagnostics import ProfrefError, UsageError
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         sys.stdout.write(report.render_json(results))
     elif args.junit != Path("-"):
-        terminal.show(report.terminal_lines(results, verbose=args.verbose))
+        show(report.terminal_lines(results, verbose=args.verbose))
     return report.exit_status(results)
 
 

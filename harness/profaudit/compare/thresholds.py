@@ -56,8 +56,12 @@ def measurements(
 
 def lost_hot_functions(before: Table, after: Table) -> tuple[str, ...]:
     """Heaviest first."""
-    old, new = _own_weights(before), _own_weights(after)
-    old_total, new_total = old.total(), new.total() or 1
+    return lost_hot(_own_weights(before), _own_weights(after))
+
+
+def lost_hot(old: Counter[str], new: Counter[str], *, rescaled: bool = True) -> tuple[str, ...]:
+    """Unless `rescaled`, the weights are of the same samples, and compare as they are."""
+    old_total, new_total = (old.total(), new.total() or 1) if rescaled else (1, 1)
     return tuple(
         name for name in _hot(old) if new[name] * old_total * LOST_FACTOR < old[name] * new_total
     )

@@ -21,6 +21,13 @@ _CFI_SUFFIXES = (".cfi", ".cfi_jt")
 _RETPOLINES = ("__llvm_retpoline_", "__x86_indirect_thunk", "__llvm_lvi_thunk_", "__llvm_slsblr_")
 
 
+def build_obstacles(product: object, image: Image | None) -> Iterator[Obstacle]:
+    """Those that come of how the binary was built, whoever converts and saves the profile."""
+    if isinstance(product, Profile) and image:
+        yield from omissions(product, image)
+        yield from lost_call_targets(product, image)
+
+
 def unmarked_hashes(profile: Profile, saved_as: ProfileFormat) -> Iterator[Obstacle]:
     """Names that are MD5 hashes must be marked as such, or clang hashes them once more."""
     can_mark = saved_as in (ProfileFormat.EXTENSIBLE, ProfileFormat.COMPACT)

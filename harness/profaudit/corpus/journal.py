@@ -11,10 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from profaudit.check.result import CheckResult
 from profaudit.corpus.fingerprint import digest
 from profaudit.corpus.listing import Request
-from profaudit.report.codec import from_data, to_data
+from profaudit.results.check import CheckResult
+from profaudit.results.codec import from_data, to_data
 from profref.diagnostics import InputError
 
 _MAGIC = b"profaudit journal, version "

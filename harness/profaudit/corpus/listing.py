@@ -5,14 +5,15 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from profaudit.check.allow import read_allow_list
+from profaudit.check.allow import allowances
 from profaudit.check.versioned import read_tables
-from profaudit.cli.status import ExitStatus
-from profaudit.corpus.result import Problem
+from profaudit.converters.case import Allowance
+from profaudit.results.corpus import Problem
+from profaudit.results.status import ExitStatus
 from profref.diagnostics import InputError, UsageError
 from profref.formats.source import is_stream
 
@@ -33,12 +34,26 @@ class Request:
     tool: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     llvm_version: int | None = None
-    allow: tuple[str, ...] = ()
+    allow: tuple[Allowance, ...] = ()
     max_unverified: float = 0.5
     timeout: float | None = None
     final_only: bool = False
     salvage: bool = False
     truth: Path | None = None
+    tolerate: float | None = None
+    strict: bool = False
+    max_loss: float = 50.0
+    min_samples: int | None = None
+    min_density: float | None = None
+    min_overlap: float | None = None
+    max_hot_lost: int | None = None
+    max_total_change: float | None = None
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """What `api.check` takes under the same names."""
+        names = (each.name for each in fields(self) if each.name not in ("directory", "tool"))
+        return {name: getattr(self, name) for name in names}
 
     @property
     def files(self) -> list[Path]:
@@ -74,9 +89,19 @@ _KEYS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "flags": ("a list of strings", _is_list),
     "allow": ("a list of strings", _is_list),
     "llvm_version": ("a version such as 19", lambda value: type(value) is int and value > 0),
-    "max_unverified": ("a percentage such as 0.5", _is_number),
+    **dict.fromkeys(
+        ("max_unverified", "tolerate", "max_loss", "min_overlap", "max_total_change"),
+        ("a percentage such as 0.5", _is_number),
+    ),
+    **dict.fromkeys(
+        ("min_samples", "max_hot_lost"),
+        ("a whole number", lambda value: type(value) is int and value >= 0),
+    ),
+    "min_density": ("a number such as 50", _is_number),
     "timeout": ("a positive number of seconds", lambda value: _is_number(value) and value > 0),
-    **dict.fromkeys(("final_only", "salvage"), ("true or false", lambda v: isinstance(v, bool))),
+    **dict.fromkeys(
+        ("final_only", "salvage", "strict"), ("true or false", lambda v: isinstance(v, bool))
+    ),
 }
 
 
@@ -154,8 +179,7 @@ def _request(table: dict[str, Any], folder: Path, defaults: Request) -> Request:
         own |= {"profile": own.get("profile"), "tool": tuple(anchored(t, folder) for t in tools)}
     if "flags" in own:
         own |= {"flags": tuple(own["flags"]), "directory": folder}
-    listed = read_allow_list(own.pop("allow_file")) if "allow_file" in own else ()
-    own["allow"] = tuple(sorted({*defaults.allow, *own.get("allow", ()), *listed}))
+    own["allow"] = allowances((*defaults.allow, *own.get("allow", ())), own.pop("allow_file", None))
     request = replace(defaults, **own)
     _require_complete(request)
     return request

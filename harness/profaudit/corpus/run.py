@@ -7,12 +7,12 @@ from queue import SimpleQueue
 from typing import NamedTuple
 
 from profaudit import api
-from profaudit.check.result import CheckResult, State
-from profaudit.cli.status import ExitStatus
 from profaudit.corpus.fingerprint import files_read, fingerprint
 from profaudit.corpus.journal import Journal
 from profaudit.corpus.listing import Corpus, Request
-from profaudit.corpus.result import CaseResult, CorpusResult, Problem
+from profaudit.results.check import CheckResult, State
+from profaudit.results.corpus import CaseResult, CorpusResult, Problem
+from profaudit.results.status import ExitStatus
 from profaudit.tools import Tool, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
 from profref.diagnostics import ProfrefError, UnsupportedError
@@ -73,21 +73,10 @@ def check_case(request: Request, known: str | None) -> Answer:
 
 
 def _check(request: Request, tools: Sequence[Tool | str]) -> CheckResult:
-    assert request.binary and request.trace
     return api.check(
-        request.binary,
-        request.trace,
-        profile=request.profile,
         tool=tools[-1] if tools else None,
         old_tool=tools[0] if len(tools) == 2 else None,
-        flags=request.flags,
-        llvm_version=request.llvm_version,
-        allow=request.allow,
-        max_unverified=request.max_unverified,
-        timeout=request.timeout,
-        final_only=request.final_only,
-        salvage=request.salvage,
-        truth=request.truth,
+        **request.options,
     )
 
 

@@ -2,26 +2,20 @@
 
 from collections.abc import Iterator
 
-from profaudit.check.reference import Reference
-from profaudit.doctor.examination import Examination
+from profaudit.converters.reference import Reference
 from profaudit.doctor.symptom import Gravity, Symptom
-from profaudit.explain.effect import Effect
-from profaudit.explain.prediction import predict, scene_of, triggered
-from profaudit.findings import ledger
+from profaudit.ledger import ledger
+from profaudit.ledger.effect import Effect, Study
+from profaudit.ledger.prediction import predict, triggered
 from profref.diagnostics import ProfrefError
-
-OLDEST_NOTED = 19
-"""Bugs that were mended before this version would only be noise."""
+from profref.versions import Trait, has
 
 
-def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
+def bug_symptoms(watched: Reference) -> Iterator[Symptom]:
     """They are notes: the tool is at fault, and `check` is there to fail it."""
-    reference, scene = exam.reference, scene_of(exam.reference)
-    scene.history = exam.tap.history
-    current = (
-        e for e in ledger().values() if max(e.versions(reference.kind), default=0) >= OLDEST_NOTED
-    )
-    for entry, effect in triggered(scene, current):
+    reference, kind = watched.as_if_unaltered(), watched.kind
+    current = (e for e in ledger().values() if has(max(e.versions(kind), default=0), Trait.CURRENT))
+    for entry, effect in triggered(Study(reference), current):
         if harm := _harm(reference, effect):
             affected = entry.affected(reference.kind)
             text = f"{affected} would {harm}, because {effect.trigger}"
@@ -30,7 +24,7 @@ def bug_symptoms(exam: Examination) -> Iterator[Symptom]:
 
 def _harm(reference: Reference, effect: Effect) -> str:
     if effect.failure:
-        return "fail, or get the profile wrong" if effect.undefined or effect.raw else "fail"
+        return "fail, or get the profile wrong" if effect.undefined or effect.alteration else "fail"
     try:
         output = predict(reference, [effect]).output(reference.product)
     except ProfrefError:

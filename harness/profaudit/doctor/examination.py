@@ -1,139 +1,122 @@
-"""One conversion of the trace by the reference, under observation."""
+"""What a finished conversion has kept of its recording, ready to be held against the binary."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, cast
+from operator import attrgetter
+from typing import NamedTuple
 
-from profaudit.check.audit import reference_for
-from profaudit.check.case import Case
-from profaudit.check.reference import Reference
+from profaudit.converters.reference import Reference
 from profaudit.doctor.code import Code
-from profaudit.doctor.tap import Tap
-from profaudit.explain.effect import Events
-from profaudit.tools import ToolKind
-from profref.addrspace import Placer
-from profref.addrspace.mappings import build_ids_agree
+from profaudit.doctor.origins import Origins
+from profref.addrspace import mappings
 from profref.diagnostics import Diagnostics, InputError
-from profref.formats.trace import Trace, open_trace
-from profref.image.elf import Elf
-from profref.model.fdata import Fdata
-from profref.model.profile import Profile
-from profref.model.trace import Event, Mmap
+from profref.formats.trace import Trace
+from profref.model.excerpt import Excerpt
+from profref.model.trace import Mmap, Sample
 
-if TYPE_CHECKING:
-    from profaudit.check.perf2bolt import Perf2boltReference
-    from profaudit.check.profgen import ProfgenReference
-
-Mend = Callable[[Events], Events]
-"""Makes the events what they would be without a fault that has been found."""
+OTHER_BUILD = "other-build"
+INCONSISTENT_MMAP = "inconsistent-mmap"
 
 
-@dataclass
+class Specimen(NamedTuple):
+    """A sample, with the weight of all those that it stands for."""
+
+    sample: Sample
+    bias: int | None
+    """None if the reference does not take it for the binary's."""
+    path: str | None
+    after: int
+    """How many records came before it."""
+
+
+class SetAside(NamedTuple):
+    """A mapping at which the reference might have stopped. Its samples were left out instead."""
+
+    mapping: Mmap
+    reason: str
+    text: str = ""
+
+
 class Examination:
-    reference: Reference
-    code: Code
-    tap: Tap
-    refusal: InputError | None = None
-    """Why the reference gave up once it had read the trace."""
+    """`refusal` says why the reference gave up, once it had read the trace."""
 
-    @property
-    def wants_branches(self) -> bool:
-        if self.reference.kind is ToolKind.PROFGEN:
-            return True
-        return not cast("Perf2boltReference", self.reference).options.basic
+    def __init__(
+        self,
+        reference: Reference,
+        code: Code,
+        refusal: InputError | None = None,
+        set_aside: Sequence[SetAside] = (),
+    ) -> None:
+        self.reference, self.code = reference, code
+        self.refusal, self.set_aside = refusal, set_aside
+        self.diagnostics = reference.diagnostics
+        self.account = self.diagnostics.account
+        self.is_recording = self.diagnostics.excerpt is not None
+        """Counters and pre-aggregated input are not: they have branches, but no samples."""
+        self.excerpt = self.diagnostics.excerpt or Excerpt()
+        self.placer = reference.placer(Trace.of((), Diagnostics()), Diagnostics())
+        """One that has seen no event: it tells the flags' choice of process, kernel and bias."""
 
-    @property
+    def warning(self, code: str) -> str:
+        notice = self.diagnostics.first(code)
+        return notice.text if notice else ""
+
+    @cached_property
     def is_empty(self) -> bool:
-        if self.refusal:
-            return True
-        product = self.reference.compute(self.reference.product)
-        if isinstance(product, Profile):
-            return not any(function.total for function in product.functions.values())
-        return not (
-            product.total if isinstance(product, Fdata) else self.reference.samples().weight
-        )
+        return bool(self.refusal) or self.reference.is_empty
+
+    @cached_property
+    def has_branches(self) -> bool:
+        return any(each.sample.branches for each in self.specimens)
+
+    @cached_property
+    def mappings(self) -> list[Mmap]:
+        """Those of code, of any file."""
+        return [e for e in self.excerpt.records if isinstance(e, Mmap) and e.executable]
+
+    @cached_property
+    def own_mappings(self) -> list[Mmap]:
+        return [each for each in self.mappings if mappings.is_of(each, self.placer.layout)]
+
+    @cached_property
+    def specimens(self) -> list[Specimen]:
+        excerpt, origins, applied, found = self.excerpt, Origins(), 0, []
+        kept = (*excerpt.placed.specimens(), *excerpt.unplaced.specimens())
+        mapped_after = self._mapped_after()
+        for sample, bias, after in sorted(kept, key=attrgetter("after")):
+            for record in excerpt.records[applied:after]:
+                origins.apply(record)
+            applied, path = after, origins.of(sample).path
+            # It was held back at the preferred address, and turned out to be another file's.
+            was_taken_back = after <= mapped_after and path is not None
+            found.append(Specimen(sample, None if was_taken_back else bias, path, after))
+        return found
+
+    def _mapped_after(self) -> int:
+        """How many records come before the binary's first mapping. Negative if there is none."""
+        if self.excerpt.mapped and self.own_mappings:
+            return self.excerpt.records.index(self.own_mappings[0])
+        return -1
+
+    @cached_property
+    def branches(self) -> Counter[tuple[int, int]]:
+        """The weights of the placed branches, by the ELF addresses of source and target."""
+        if not self.is_recording:
+            return self.reference.branch_counts()
+        counts: Counter[tuple[int, int]] = Counter()
+        for sample, bias, _, _ in self.specimens:
+            if bias is not None:
+                for source, target, _ in sample.branches:
+                    counts[source - bias, target - bias] += sample.weight
+        return counts
 
     @cached_property
     def heat(self) -> dict[int, float]:
         """By ELF address, the share of the binary's branch records that start there."""
         counts: Counter[int] = Counter()
-        for (source, _, bias), weight in self.records.items():
-            if self.code.holds(source - bias):
-                counts[source - bias] += weight
+        for (source, _), weight in self.branches.items():
+            if self.code.holds(source):
+                counts[source] += weight
         total = counts.total()
         return {address: count / total for address, count in counts.items()}
-
-    @cached_property
-    def records(self) -> Counter[tuple[int, int, int]]:
-        """The source, target and bias of the placed specimens' branches."""
-        counts: Counter[tuple[int, int, int]] = Counter()
-        for sample, bias, _ in self.tap.specimens:
-            if bias is not None:
-                for source, target, _ in sample.branches:
-                    counts[source, target, bias] += sample.weight
-        return counts
-
-
-def examine(
-    case: Case,
-    kind: ToolKind,
-    llvm_version: int,
-    code: Code,
-    mend: Mend = iter,
-    *,
-    hide_others: bool = False,
-) -> Examination:
-    """Raises only if the binary cannot be opened, or the trace cannot be read."""
-    reference, reader = reference_for(case, kind, llvm_version), Diagnostics()
-    placer = _twin_placer(reference, code.elf)
-    events = mend(_read(reference.case, reader))
-    if kind is ToolKind.PERF2BOLT and cast("Perf2boltReference", reference).options.ignore_build_id:
-        events = without_other_build_ids(events, code.elf)
-    tap = Tap(events, reference.diagnostics.account, placer, hide_others=hide_others)
-    examination, reference.events = Examination(reference, code, tap), tap
-    try:
-        reference.compute(reference.product)
-    except InputError as error:
-        if not tap.finished or error.path != str(case.trace):
-            raise
-        examination.refusal = error
-    if tap.held_back and not hide_others:
-        return examine(case, kind, llvm_version, code, mend, hide_others=True)
-    reference.events = None
-    reference.diagnostics.warnings += reader.warnings
-    reference.diagnostics.account.tallies.update(reader.account.tallies)
-    reference.diagnostics.account.dropped.update(reader.account.dropped)
-    return examination
-
-
-def without_other_build_ids(events: Events, elf: Elf) -> Iterator[Event]:
-    for event in events:
-        is_other = isinstance(event, Mmap) and build_ids_agree(event, elf.layout) is False
-        yield replace(event, build_id=None) if isinstance(event, Mmap) and is_other else event
-
-
-def _read(case: Case, diagnostics: Diagnostics) -> Iterator[Event]:
-    """A recording with records but no samples is a patient. A file with neither is no trace."""
-    is_recording = False
-    try:
-        for event in open_trace(case.trace, diagnostics, salvage=case.salvage, need_branches=False):
-            is_recording = True
-            yield event
-    except InputError as error:
-        if not (is_recording and error.cause == "holds no samples"):
-            raise
-
-
-def _twin_placer(reference: Reference, elf: Elf) -> Placer:
-    rest = Trace.of((), Diagnostics(), reference.case.trace), elf.layout, Diagnostics()
-    if reference.kind is ToolKind.PROFGEN:
-        profgen = cast("ProfgenReference", reference).options
-        return Placer(*rest, profgen.pid, profgen.kernel)
-    from profref.bolt.offsets import given_bias
-
-    bolt = cast("Perf2boltReference", reference)
-    anchors = {s.name: s.address for n in ("_text", "_stext") for s in elf.symbol_table.named(n)}
-    bias = given_bias(bolt.program, bolt.options, Diagnostics())
-    return Placer(*rest, bolt.options.pid, bolt.program.is_kernel, anchors, bias)

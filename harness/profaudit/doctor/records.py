@@ -7,49 +7,49 @@ from itertools import pairwise
 from profaudit.doctor import symptom
 from profaudit.doctor.examination import Examination
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
-from profaudit.report.wording import counted, percent
-from profaudit.tools import ToolKind
+from profaudit.text import counted, percent
 from profref.diagnostics import Drop
+from profref.model.trace import Sample
 
 _RECORD = "record with `perf record -b` (or `-j any,u`) on a machine with branch sampling"
 
 
 def recording_symptoms(exam: Examination) -> Iterator[Symptom]:
     """Those that hold wherever the binary was loaded."""
-    tap, tallies = exam.tap, exam.reference.diagnostics.account.tallies
-    if not tap.read:
+    read, tallies = exam.account.read, exam.account.tallies
+    if not read:
         remedy = "record for longer, and check that the program ran under perf"
         yield Symptom(Gravity.PROBLEM, "no-samples", "the recording has no samples", remedy)
-    elif exam.wants_branches and not tap.with_branches:
+    elif exam.reference.uses_branches and not exam.has_branches:
         yield from _no_branch_stacks(exam)
     if lost := tallies["lost-records"]:
-        share = lost / (lost + tap.read)
+        share = lost / (lost + read)
         yield Symptom(
             Gravity.PROBLEM if share > symptom.LOST else Gravity.NOTE,
             "lost-events",
             f"perf lost {counted(lost, 'event')} while recording ({percent(share)})",
             "record with a larger buffer (`-m`), or a longer period (`-c`)",
         )
-    if text := exam.reference.warning("salvaged"):
-        yield Symptom(Gravity.PROBLEM, "damaged", f"the trace is damaged: {text}", "record again")
-    if text := exam.reference.warning("filtered-branches"):
+    if text := exam.warning("salvaged"):
+        yield Symptom(Gravity.HAZARD, "damaged", f"the trace is damaged: {text}", "record again")
+    if text := exam.warning("filtered-branches"):
         yield Symptom(Gravity.PROBLEM, "filtered-branches", text, _RECORD)
-    if text := exam.reference.warning("wrapped-lines"):
+    if text := exam.warning("wrapped-lines"):
         yield Symptom(Gravity.PROBLEM, "wrapped-lines", text, "print the trace into a file again")
 
 
 def _no_branch_stacks(exam: Examination) -> Iterator[Symptom]:
     remedy = f"{_RECORD}, and print it with `perf script -F ip,brstack --show-mmap-events`"
-    if exam.reference.kind is ToolKind.PERF2BOLT:
-        remedy = f"{_RECORD}, or count the sampled addresses with -nl"
-    text = f"the recording has no branch stacks in its {counted(exam.tap.read, 'sample')}"
+    if flag := exam.reference.flag_for_no_branches:
+        remedy = f"{_RECORD}, or count the sampled addresses with {flag}"
+    text = f"the recording has no branch stacks in its {counted(exam.account.read, 'sample')}"
     # A recording of memory loads alone is of use to perf2bolt.
     yield Symptom(problem_if(exam.is_empty), "no-branch-stacks", text, remedy)
 
 
 def branch_symptoms(exam: Examination) -> Iterator[Symptom]:
     """Those that show once the samples are placed."""
-    if not exam.wants_branches:
+    if not exam.reference.uses_branches:
         return
     yield from _repeats(exam)
     if share := misfit_share(exam):
@@ -71,36 +71,46 @@ def branch_symptoms(exam: Examination) -> Iterator[Symptom]:
 
 def misfit_share(exam: Examination) -> float:
     verdicts: Counter[bool | None] = Counter()
-    for (source, target, bias), weight in exam.records.items():
-        verdicts[exam.code.fits(source - bias, target - bias)] += weight
+    for (source, target), weight in exam.branches.items():
+        verdicts[exam.code.fits(source, target)] += weight
     return verdicts[False] / (verdicts[False] + verdicts[True] or 1)
 
 
 def _repeats(exam: Examination) -> Iterator[Symptom]:
     """A tight loop repeats a record rightly. Of a branch outside the binary there is no telling."""
-    code, count = exam.code, 0
-    for ((source, target, _), bias), weight in exam.tap.repeats.items():
-        start, end = target - bias, source - bias
-        if (code.holds(start) or code.holds(end)) and not code.can_run(start, end):
-            count += weight
+    repeats: Counter[tuple[int, int]] = Counter()
+    for sample, bias, _, _ in exam.specimens:
+        if bias is not None and _repeats_newest(sample):
+            source, target, _ = sample.branches[0]
+            repeats[target - bias, source - bias] += sample.weight
+    code = exam.code
+    count = sum(
+        weight
+        for (start, end), weight in repeats.items()
+        if (code.holds(start) or code.holds(end)) and not code.can_run(start, end)
+    )
     if count:
-        share = count / exam.tap.read
+        share = count / sum(each.sample.weight for each in exam.specimens)
         yield Symptom(
-            Gravity.PROBLEM if share > symptom.REPEATS else Gravity.NOTE,
+            Gravity.NOTE,
             "impossible-repeat",
-            f"{percent(share)} of the samples ({count:,}) have a duplicate of their newest branch "
-            "record, an impossible repeat: its target cannot fall through to its source",
-            "the CPU wrote it twice, so that branch's count is too high; record on another CPU",
+            f"{percent(share)} of the samples have a duplicate of their newest branch record, "
+            f"an impossible repeat; that adds {percent(count / exam.branches.total())} "
+            "to the counts of branches, and nothing to those of ranges",
+            "Skylake and its kin do this, and the profile is still of use",
         )
+
+
+def _repeats_newest(sample: Sample) -> bool:
+    return len(sample.branches) > 1 and sample.branches[0][:2] == sample.branches[1][:2]
 
 
 def _impossible_run_share(exam: Examination) -> float:
     """A repeat of the newest record has its own cause, and is left out."""
     runs: Counter[tuple[int, int]] = Counter()
-    for sample, bias, _ in exam.tap.specimens:
-        branches = sample.branches
-        if bias is not None and len(branches) > 1:
-            for newer, older in pairwise(branches[branches[0][:2] == branches[1][:2] :]):
+    for sample, bias, _, _ in exam.specimens:
+        if bias is not None:
+            for newer, older in pairwise(sample.branches[_repeats_newest(sample) :]):
                 runs[older.target - bias, newer.source - bias] += sample.weight
     verdicts: Counter[bool] = Counter()
     for (start, end), weight in runs.items():
@@ -127,12 +137,20 @@ _DROPS = {
 }
 
 
+_OWN_DROPS = (Drop.NO_STACK, Drop.PROLOGUE_OR_EPILOGUE, Drop.AMBIGUOUS_PROCESS)
+"""These are of the binary's own samples, and against the user's will."""
+
+
 def drop_symptoms(exam: Examination) -> Iterator[Symptom]:
     """Samples that are dropped by policy, or are not the binary's."""
-    for drop, count in (+exam.reference.diagnostics.account.dropped).most_common():
-        if drop in _DROPS and (drop is not Drop.NO_BRANCHES or exam.tap.with_branches):
+    account = exam.account
+    left = account.used + sum(account.dropped[drop] for drop in _OWN_DROPS)
+    for drop, count in (+account.dropped).most_common():
+        if drop in _DROPS and (drop is not Drop.NO_BRANCHES or exam.has_branches):
             what, remedy = _DROPS[drop]
-            share = count / exam.tap.read
+            share, loss = count / account.read, 0.0
+            if drop in _OWN_DROPS:
+                loss, left = count / left, left - count
             is_grave = drop is Drop.AMBIGUOUS_PROCESS and share > symptom.AMBIGUOUS
             text = f"{percent(share)} of the samples ({count:,}) {what}"
-            yield Symptom(problem_if(is_grave), drop.value, text, remedy)
+            yield Symptom(problem_if(is_grave), drop.value, text, remedy, loss)

@@ -13,7 +13,7 @@ from profaudit.doctor.code import Code
 from profaudit.doctor.examination import Examination
 from profaudit.doctor.symbols import is_linked_in
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
-from profaudit.report.wording import percent
+from profaudit.text import percent
 from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.model.trace import Sample
@@ -30,12 +30,12 @@ class _Stack(Enum):
 
 
 def stack_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
-    if text := exam.reference.warning("file-offset-frames"):
+    if text := exam.warning("file-offset-frames"):
         remedy = "pass the perf.data file itself, or add the dso column"
         yield Symptom(Gravity.PROBLEM, "file-offset-frames", text, remedy)
         return
     verdicts: Counter[_Stack] = Counter()
-    for sample, bias, _ in exam.tap.specimens:
+    for sample, bias, _, _ in exam.specimens:
         if (
             bias is not None
             and sample.stack

@@ -1,13 +1,13 @@
 """Causes in how the binary was built: sampled code that llvm-profgen cannot name."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from profaudit.doctor import symptom
 from profaudit.doctor.examination import Examination
+from profaudit.doctor.names import SymbolNames
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
-from profaudit.report.wording import percent
+from profaudit.text import percent
 from profref.image.binary import Image
 
 _LISTED = 5
@@ -15,19 +15,28 @@ _DWO_REMEDY = "put the .dwo files back where they were built, or pass their pack
 
 
 def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
-    if text := exam.reference.warning("stripped-binary"):
+    if image.stripped:
+        text = f"{image.elf.path} is stripped of its symbol table"
         remedy = "give the unstripped binary, or strip with --strip-debug only"
-        yield Symptom(Gravity.PROBLEM, "stripped-binary", _fact(text), remedy)
-    if text := exam.reference.warning("no-debug-info"):
+        gravity = Gravity.HAZARD if image.symbols else Gravity.PROBLEM
+        yield Symptom(gravity, "stripped-binary", text, remedy)
+    if exam.diagnostics.first("no-debug-info"):
+        text = f"{image.debug_file.path} has no DWARF debug info"
         remedy = "build with -g, or pass the debug file as --debug-binary"
-        gravity = Gravity.LOSS if image.probes else Gravity.PROBLEM
-        yield Symptom(gravity, "no-debug-info", _fact(text), remedy)
-    if text := exam.reference.warning("caller-without-debug-info"):
-        remedy = "build all linked-in code with -g, or pass --ignore-stack-samples"
-        yield Symptom(Gravity.LOSS, "caller-without-debug-info", _fact(text, ". "), remedy)
+        yield Symptom(problem_if(not image.probes), "no-debug-info", text, remedy)
+    if notice := exam.diagnostics.first("caller-without-debug-info"):
+        loss = notice.facts["part"] / notice.facts["whole"]
+        yield Symptom(
+            Gravity.LOSS,
+            notice.code,
+            f"{percent(loss)} of the ranges are not counted, because a caller on the stack has no "
+            "debug info",
+            "build all linked-in code with -g, or pass --ignore-stack-samples",
+            loss,
+        )
 
     missing, unprobed, bare = (defaultdict[str, float](float) for _ in range(3))
-    names = _SymbolNames(image)
+    names = SymbolNames(image)
     for address, share in exam.heat.items():
         if not image.code.at(address):  # The PLT, which no profile has.
             continue
@@ -46,6 +55,7 @@ def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
             "no-probes",
             f"{_share(unprobed)} are in functions without pseudo probes: {_listed(unprobed)}",
             "build every unit with -fpseudo-probe-for-profiling",
+            sum(unprobed.values()),
         )
     if bare and (image.has_dwarf or image.probes):
         lack = "neither pseudo probes nor debug info" if image.probes else "no debug info"
@@ -54,12 +64,15 @@ def symbol_symptoms(exam: Examination, image: Image) -> Iterator[Symptom]:
             "code-without-debug-info",
             f"{_share(bare)} are in linked-in code with {lack}: {_listed(bare)}",
             "if that code is yours, build it with the same flags as the rest",
+            _own_share(bare, names),
         )
 
 
-def _fact(warning: str, separator: str = "; ") -> str:
-    """Without the remedy at its end, which a symptom gives on a line of its own."""
-    return warning.rpartition(separator)[0] or warning
+def _own_share(shares: Mapping[str, float], names: SymbolNames) -> float:
+    """The runtime is not compiled with the profile, so its counts are no loss."""
+    runtime = sum(share for name, share in shares.items() if names.is_runtime(name))
+    own = sum(share for name, share in shares.items() if not names.is_runtime(name))
+    return min(own / (1 - runtime), 1.0) if own else 0.0
 
 
 def is_linked_in(address: int, image: Image) -> bool:
@@ -79,19 +92,9 @@ def _has_probes(address: int, image: Image) -> bool:
 def _missing_dwo(exam: Examination, missing: Mapping[str, float]) -> Iterator[Symptom]:
     if missing:
         text = f"{_share(missing)} are lost to a missing .dwo file: {_listed(missing)}"
-        yield Symptom(Gravity.PROBLEM, "missing-dwo", text, _DWO_REMEDY)
-    elif text := exam.reference.warning("missing-dwo"):
+        yield Symptom(Gravity.PROBLEM, "missing-dwo", text, _DWO_REMEDY, sum(missing.values()))
+    elif text := exam.warning("missing-dwo"):
         yield Symptom(problem_if(not exam.heat), "missing-dwo", text, _DWO_REMEDY)
-
-
-class _SymbolNames:
-    def __init__(self, image: Image) -> None:
-        self._symbols = sorted(image.symbols.functions, key=lambda symbol: symbol.address)
-
-    def at(self, address: int) -> str:
-        index = bisect_right(self._symbols, address, key=lambda symbol: symbol.address)
-        before = self._symbols[index - 1] if index else None
-        return before.name if before and address < before.address + before.size else "(no symbol)"
 
 
 def _share(shares: Mapping[str, float]) -> str:

@@ -3,10 +3,9 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from profaudit.check.result import Cause
+from profaudit.results.check import Cause
 
 # docs/doctor.md gives the reason for each.
-REPEATS = 0.01
 LOST = 0.01
 AMBIGUOUS = 0.01
 SLID = 0.05
@@ -18,8 +17,11 @@ BROKEN_STACKS = 0.20
 
 class Gravity(Enum):
     PROBLEM = auto()
+    HAZARD = auto()
+    """LLVM's tool may not cope, but the reference does. A problem, unless a check has shown that
+    the profile is right."""
     LOSS = auto()
-    """A note, unless nothing usable is left."""
+    """A note, unless too little is left."""
     NOTE = auto()
 
 
@@ -28,10 +30,16 @@ class Symptom(NamedTuple):
     code: str
     text: str
     remedy: str = ""
+    loss: float = 0.0
+    """The share of the binary's own counts that it costs."""
 
     @property
     def cause(self) -> Cause:
         return Cause(self.code, self.text, self.remedy)
+
+    @property
+    def is_problem(self) -> bool:
+        return self.gravity in (Gravity.PROBLEM, Gravity.HAZARD)
 
 
 def problem_if(condition: bool) -> Gravity:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from profaudit.converters import converter
 from profaudit.fuzz.dice import Dice
 from profaudit.fuzz.programs import FAR_SECTION, Program
 from profaudit.fuzz.statements import Feature
 from profaudit.fuzz.toolchain import OLDEST_CLANG, Compiler, Toolchain
-from profaudit.tools import Tool, ToolKind, execute
-from profref.dialect import NEWEST
+from profaudit.tools import Tool, execute
+from profref.versions import NEWEST
 
 BINARY = "program"
 UNOPTIMIZED = "program.unbolted"
@@ -51,7 +52,7 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
     major = tool.major or NEWEST
     compiler = _compiler(dice, program, toolchain)
     linker = dice.pick({name: {"lld": 6, "bfd": 3}.get(name, 1) for name in compiler.linkers})
-    is_for_bolt = tool.kind is ToolKind.PERF2BOLT
+    is_for_bolt = not converter(tool.kind).uses_source
     bolts = [each for each in toolchain.bolts if each.major == major or not is_for_bolt]
     is_bolted = bool(bolts) and dice.chance(0.35 if is_for_bolt else 0.08)
     has_relocations = dice.chance(0.85 if is_bolted else 0.6 if is_for_bolt else 0.2)

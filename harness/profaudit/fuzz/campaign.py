@@ -11,9 +11,9 @@ from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from profaudit.check.result import Verdict
-from profaudit.cli.status import ExitStatus
 from profaudit.fuzz.case import CaseResult, Kind, Plan, Sighting, run_case
+from profaudit.results.check import Verdict
+from profaudit.results.status import ExitStatus
 from profref.diagnostics import InputError
 
 

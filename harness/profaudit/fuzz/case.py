@@ -13,9 +13,9 @@ from pathlib import Path
 
 from profaudit import oracle, truth
 from profaudit.check.audit import check_tool
-from profaudit.check.case import Case, Settings, check_command
-from profaudit.check.result import CheckResult, Verdict
-from profaudit.check.runner import unknown_flag
+from profaudit.converters import converter
+from profaudit.converters.case import Case, Settings, check_command
+from profaudit.converters.runner import unknown_flag
 from profaudit.fuzz import builds, programs
 from profaudit.fuzz.builds import BINARY, Build, BuildError
 from profaudit.fuzz.dice import Dice
@@ -24,21 +24,24 @@ from profaudit.fuzz.recordings import Recording, choose_recording, write_trace
 from profaudit.fuzz.toolchain import Toolchain
 from profaudit.reduce.symptom import symptom_of
 from profaudit.report import terminal
+from profaudit.results.check import CheckResult, Verdict
 from profaudit.tools import Tool, ToolKind
 from profaudit.truth.truthfile import Truth, truth_of, write_truth
-from profref.bolt import pipeline as bolt
 from profref.bolt.options import Options as BoltOptions
 from profref.diagnostics import Diagnostics, UsageError
+from profref.fast import bolt as fast
 from profref.formats.fdata import write_fdata
 from profref.image.binary import Image
 
 RECORDINGS = 3
-CONVERSIONS = {ToolKind.PROFGEN: 3, ToolKind.PERF2BOLT: 1}
-"""Of each recording. perf2bolt has few flags, and takes longer."""
-
 _MAX_BRANCHES = 200_000
 _RUN_SECONDS = 300
 _TRUTH = "truth.json"
+
+
+def conversions(kind: ToolKind) -> int:
+    """Of each recording. A converter of machine code has few flags, and takes longer."""
+    return 3 if converter(kind).uses_source else 1
 
 
 class Kind(StrEnum):
@@ -90,7 +93,7 @@ def run_case(plan: Plan, index: int, deadline: float | None = None) -> CaseResul
         except (BuildError, truth.RecordError) as error:
             case.result.obstacles.append(f"no program: {case.local(str(error)).splitlines()[0]}")
             return case.result
-        for number in range(RECORDINGS * CONVERSIONS[plan.tool.kind]):
+        for number in range(RECORDINGS * conversions(plan.tool.kind)):
             case.convert(execution, number)
             if deadline is not None and time.time() > deadline:
                 break
@@ -148,7 +151,7 @@ class _Case:
         self._recorded = recording, trace, None
 
         def convert() -> None:
-            conversion = bolt.convert(execution.program, trace, BoltOptions(), Diagnostics())
+            conversion = fast.convert(execution.program, trace, BoltOptions(), Diagnostics())
             with profile.open("wb") as out:
                 write_fdata(conversion.fdata, out)
 
@@ -159,12 +162,12 @@ class _Case:
 
     def convert(self, execution: truth.Execution, number: int) -> None:
         kind = self.plan.tool.kind
-        if number % CONVERSIONS[kind] == 0:
+        if number % conversions(kind) == 0:
             self._record(execution, self._dice("recording", number))
         assert self._recorded
         recording, trace, _ = self._recorded
         dice = self._dice("flags", number)
-        if kind is ToolKind.PERF2BOLT:
+        if not converter(kind).uses_source:
             flags = perf2bolt_flags(dice, recording, execution.architecture)
         else:
             flags = profgen_flags(dice, recording, self.build.has_probes)
@@ -181,7 +184,7 @@ class _Case:
             self.result.obstacles.append(f"no call stacks: {self.local(error.message)}")
             sampling = replace(recording.sampling, stacks=truth.Stacks.NONE)
             facts, recording = None, replace(recording, sampling=sampling)
-        if self.build.bolt and plan.tool.kind is ToolKind.PERF2BOLT:
+        if self.build.bolt and not converter(plan.tool.kind).uses_source:
             facts = None  # The profile is of the program as it was before llvm-bolt.
         write_trace(execution, recording, trace)
         self._recorded = recording, trace, facts
@@ -202,7 +205,7 @@ class _Case:
             self._sight(Kind.REFERENCE, cause, summary, case, traceback.format_exc())
 
     def _judge_reference(self, case: Case, facts: Truth) -> None:
-        if self.plan.tool.kind is ToolKind.PERF2BOLT:
+        if not converter(self.plan.tool.kind).uses_source:
             image = Image(self.binary, Diagnostics(), use_probes=False)
             relations = oracle.judge_reference_perf2bolt(facts, image, case.trace)
         else:
@@ -232,7 +235,7 @@ class _Case:
     def _check(self, case: Case) -> tuple[Case, CheckResult]:
         """Leaves out the flags that this version of the tool does not have."""
         settings = Settings(
-            self.plan.llvm_version, timeout=self.plan.timeout, final_only=True, diagnose=False
+            self.plan.llvm_version, timeout=self.plan.timeout, final_only=True, conversion_only=True
         )
         result = check_tool(case, self.plan.tool, settings)
         unknown = {unknown_flag(stage.failure) for stage in result.deciding.stages}

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from profaudit.converters import converter
 from profaudit.fuzz.dice import Dice
 from profaudit.tools import ToolKind
 from profaudit.truth import Execution, Mapping, Sampling, Stacks, samples
@@ -51,7 +52,7 @@ class Recording:
 
 def choose_recording(dice: Dice, execution: Execution, kind: ToolKind, perf: bool) -> Recording:
     """`perf` says whether llvm-profgen can read perf.data here."""
-    is_for_bolt = kind is ToolKind.PERF2BOLT
+    is_for_bolt = not converter(kind).uses_source
     depth = dice.pick({1: 0.4, 2: 0.6, 4: 1, 8: 2, 16: 3, 32: 3, 64: 0.4})
     count = dice.choice([30, 300, 300, 1000]) * (2 if execution.interpreter else 1)
     period = max(1, len(execution.history) // count + dice.randrange(3))

@@ -3,13 +3,13 @@
 import json
 from collections.abc import Iterator
 
-from profaudit.check.result import Verdict
-from profaudit.cli.status import ExitStatus
 from profaudit.fuzz.campaign import Campaign, Group
 from profaudit.fuzz.case import Kind
-from profaudit.report.codec import to_data
 from profaudit.report.terminal import Line
-from profaudit.report.wording import counted, readable
+from profaudit.results.check import Verdict
+from profaudit.results.codec import to_data
+from profaudit.results.status import ExitStatus
+from profaudit.text import counted, readable
 
 VERSION = 1
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from profaudit.tools import execute
 from profref.diagnostics import UnsupportedError
-from profref.dialect import NEWEST
+from profref.versions import NEWEST
 
 ARCHITECTURES = ("x86_64", "aarch64")
 OLDEST_CLANG = 13

@@ -8,7 +8,8 @@ The expected numbers come from the truth. The image only says what the binary ho
 instructions, functions and probes are, and what was inlined.
 """
 
-from profaudit.oracle.counters import COUNTER_FLAGS, judge_counters
+from profaudit.converters.profgen import COUNTER_FLAGS
+from profaudit.oracle.counters import judge_counters
 from profaudit.oracle.edges import judge_fdata
 from profaudit.oracle.entries import judge_entry_counts
 from profaudit.oracle.evidence import read_truth

@@ -9,9 +9,6 @@ from profaudit.truth.truthfile import Truth
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CounterProfile
 
-COUNTER_FLAGS = ("--skip-symbolization", "--use-offset=0", "--compress-recursion=0")
-"""With these, llvm-profgen writes ELF addresses under contexts that it has not shortened."""
-
 
 def judge_counters(truth: Truth, image: Image, counters: CounterProfile) -> list[Relation]:
     evidence = gather(truth, (window for _, window in profgen_samples(truth, image)))

@@ -3,27 +3,32 @@
 from dataclasses import replace
 from pathlib import Path
 
-from profaudit.check.case import Settings
-from profaudit.check.perf2bolt import Perf2boltReference
-from profaudit.check.profgen import ProfgenReference
-from profaudit.check.reference import Outcome, Reference
-from profaudit.check.result import Judgement, Stage, StageResult, State, Verdict
-from profaudit.check.runner import run_stage
 from profaudit.compare.comparison import Comparison, compare
 from profaudit.compare.table import Entry, Kind
-from profaudit.oracle.counters import COUNTER_FLAGS, judge_counters
+from profaudit.converters.case import Settings
+from profaudit.converters.reference import Outcome, Reference
+from profaudit.converters.runner import run_stage
+from profaudit.oracle.calls import judge_call_targets
+from profaudit.oracle.counters import judge_counters
 from profaudit.oracle.edges import judge_fdata
 from profaudit.oracle.entries import judge_entry_counts
 from profaudit.oracle.evidence import read_truth
 from profaudit.oracle.relation import Relation
+from profaudit.results.check import (
+    Judgement,
+    Obstacle,
+    ObstacleKind,
+    Stage,
+    StageResult,
+    State,
+    Verdict,
+)
 from profaudit.truth.truthfile import Truth
-from profref.diagnostics import Diagnostics, InputError, Notice, UnsupportedError
-from profref.image.binary import Image
+from profref.diagnostics import InputError, Notice, UnsupportedError
 from profref.model.counters import CounterProfile
 from profref.model.fdata import Fdata
 from profref.model.profile import Profile
 
-_SHORTEN_CONTEXTS = ("csprof-max-context-depth", "csprof-max-unsymbolized-context-depth")
 _WITHOUT_TRUTH = "check without --truth"
 
 
@@ -39,34 +44,31 @@ def with_truth(
     try:
         relations = _relations(truth, reference, outcome, settings)
     except UnsupportedError as error:
-        stage = StageResult(Stage.TRUTH, State.NOT_JUDGED, reason=error.message)
-        return _ruled(judgement, stage, f"cannot judge by the ground truth: {error.message}")
+        return _ruled(judgement, StageResult(Stage.TRUTH, State.NOT_JUDGED, reason=error.message))
     notes = (Notice("ground-truth", f"ground truth, {relation}") for relation in relations)
     judgement = replace(judgement, notes=(*judgement.notes, *notes))
     comparison = _comparison(relations)
     if broken := [relation for relation in relations if relation.violations]:
-        stage = StageResult(Stage.TRUTH, State.DIFFER, comparison)
         where = f"{broken[0].name}, {broken[0].violations[0]}"
-        return _ruled(judgement, stage, f"{outcome.subject} differs from what ran: {where}")
-    if comparison.vacuous:
-        stage = StageResult(Stage.TRUTH, State.EMPTY, comparison)
-        return _ruled(judgement, stage, "nothing to compare with the ground truth")
-    stage = StageResult(Stage.TRUTH, State.AGREE, comparison)
-    return replace(judgement, stages=(*judgement.stages, stage))
+        return _ruled(judgement, StageResult(Stage.TRUTH, State.DIFFER, comparison, reason=where))
+    state = State.EMPTY if comparison.vacuous else State.AGREE
+    return _ruled(judgement, StageResult(Stage.TRUTH, state, comparison))
 
 
-def _ruled(judgement: Judgement, stage: StageResult, summary: str) -> Judgement:
+def _ruled(judgement: Judgement, stage: StageResult) -> Judgement:
     """A divergence from the reference keeps its verdict, since it names the cause better."""
     judgement = replace(judgement, stages=(*judgement.stages, stage))
     if stage.state is State.DIFFER and judgement.verdict in (Verdict.AGREE, Verdict.INCONCLUSIVE):
-        return replace(judgement, verdict=Verdict.NEW_DIVERGENCE, summary=summary)
-    if judgement.verdict is Verdict.AGREE:
-        return replace(judgement, verdict=Verdict.INCONCLUSIVE, summary=summary)
+        return replace(judgement, verdict=Verdict.NEW_DIVERGENCE)
+    if stage.state is not State.AGREE and judgement.verdict is Verdict.AGREE:
+        kind = ObstacleKind.EMPTY if stage.state is State.EMPTY else ObstacleKind.NOT_JUDGED
+        obstacle = Obstacle(kind, Stage.TRUTH, stage.reason)
+        return replace(judgement, verdict=Verdict.INCONCLUSIVE, obstacle=obstacle)
     return judgement
 
 
 def _require_same_recording(truth: Truth, path: Path, reference: Reference) -> None:
-    if isinstance(reference, Perf2boltReference) and reference.options.preaggregated:
+    if reference.diagnostics.excerpt is None:  # Counts do not say how many samples they are of.
         return
     read, recorded = reference.diagnostics.account.read, len(truth.sampled_frames)
     if read and read != recorded:
@@ -82,34 +84,31 @@ def _relations(
 ) -> list[Relation]:
     output = outcome.runs[reference.product].output
     assert output
-    if isinstance(reference, ProfgenReference):
-        relations = judge_counters(truth, reference.image, _counters(reference, outcome, settings))
-        profile, options = output.value, reference.options
-        whole = not (options.trim_cold_profile or options.use_md5)
-        if isinstance(profile, Profile) and whole and not reference.raw.context_sensitive:
-            relations.append(judge_entry_counts(truth, reference.image, profile))
+    value, image = output.value, reference.code_image
+    if whole := reference.for_counters():
+        relations = judge_counters(truth, image, _counters(reference, whole, outcome, settings))
+        if isinstance(value, Profile) and reference.is_exhaustive:
+            relations.append(judge_entry_counts(truth, image, value))
+        if isinstance(value, Profile) and not (value.probe_based or output.has_hashed_names):
+            # A miscount that the reference follows is judged by its size, and not here.
+            relations.append(judge_call_targets(truth, image, value, reference.false_calls))
         return relations
-    assert isinstance(reference, Perf2boltReference)
-    if not isinstance(output.value, Fdata):
+    if not isinstance(value, Fdata):
         raise UnsupportedError("it judges fdata, not YAML", remedy=_WITHOUT_TRUTH)
-    if reference.options.impute_trace_fall_through or reference.options.max_samples is not None:
+    if not reference.is_exhaustive:
         raise UnsupportedError("FLAGS add counts or leave samples out", remedy=_WITHOUT_TRUTH)
-    image = Image(reference.case.binary, Diagnostics(), use_probes=False)
-    return judge_fdata(truth, image, output.value, return_edges=reference.dialect.returns_are_edges)
+    return judge_fdata(truth, image, value, return_edges=reference.dialect.returns_are_edges)
 
 
-def _counters(reference: ProfgenReference, outcome: Outcome, settings: Settings) -> CounterProfile:
+def _counters(
+    reference: Reference, whole: Reference, outcome: Outcome, settings: Settings
+) -> CounterProfile:
     """The tool's, with whole contexts. For a ready profile, the reference's: the other stages
     have compared the profile with what follows from those."""
     if not reference.diagnostics.account.read:
         raise UnsupportedError("the input holds no samples", remedy=_WITHOUT_TRUTH)
     if reason := reference.why_not_judged(Stage.COUNTERS):
         raise UnsupportedError(reason, remedy=_WITHOUT_TRUTH)
-    ours = (flag.lstrip("-").partition("=")[0] for flag in COUNTER_FLAGS)
-    kept = reference.flags_without(*ours, *_SHORTEN_CONTEXTS, "format", "use-md5")
-    case = replace(reference.case, flags=(*kept, *COUNTER_FLAGS, "--format=text"))
-    whole = ProfgenReference(case, reference.llvm_version, reference.dialect)
-    whole.image = reference.image
     counters: object
     if outcome.tool is None:
         counters = whole.compute(Stage.COUNTERS)

@@ -3,18 +3,17 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from profaudit.check.case import Case
-from profaudit.check.result import CheckResult, Judgement, Stage, StageResult
+from profaudit.converters.case import Case
 from profaudit.reduce.lit_test import TEST
 from profaudit.reduce.reduction import Reduction, Size
 from profaudit.report import terminal, wording
-from profaudit.report.wording import counted
-from profaudit.tools import Tool, ToolKind
+from profaudit.results.check import CheckResult, Judgement, Stage, StageResult
+from profaudit.text import counted, function_name, readable
+from profaudit.tools import Tool
 
 REPORT = "report.md"
 
 _LONGEST_QUOTED_TRACE = 4000
-_COMMANDS = {ToolKind.PROFGEN: "llvm-profgen", ToolKind.PERF2BOLT: "perf2bolt"}
 
 
 def draft(
@@ -29,7 +28,7 @@ def draft(
     first = judgement.first_divergence
     assert first
     paragraphs = [
-        f"# [{_COMMANDS[tool.kind]}] {_title(judgement, first)}",
+        f"# [{tool.kind.command}] {_title(judgement, first)}",
         f"Version: {tool.version or 'unknown'}",
         *_known(judgement),
         "## To reproduce",
@@ -41,7 +40,7 @@ def draft(
         "## Evidence",
         "The expected values are those of profaudit's reference converter.",
         f"Before it was reduced, from {counted(reduction.before.samples, reduction.unit)}: "
-        f"{wording.readable(original.summary)}.",
+        f"{readable(original.summary)}.",
         *(f"It is {cause.text}." for cause in original.causes),
         *_truth(original),
     ]
@@ -54,7 +53,7 @@ def _title(judgement: Judgement, first: StageResult) -> str:
     if first.failure:
         return f"On a sound input, the tool {first.failure.text}"
     function = judgement.witness.function if judgement.witness else ""
-    where = f" in {wording.function_name(function)}" if function else ""
+    where = f" in {function_name(function)}" if function else ""
     return f"Wrong output{where}, with exit status 0"
 
 
@@ -74,7 +73,7 @@ def _trace(reduction: Reduction, case: Case) -> Iterator[str]:
 
 
 def _observed(judgement: Judgement, first: StageResult) -> Iterator[str]:
-    yield f"{wording.readable(judgement.summary)}."
+    yield f"{readable(judgement.summary)}."
     if first.failure and first.failure.log:
         yield _block("text", first.failure.log)
     if first.comparison:

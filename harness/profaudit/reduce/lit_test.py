@@ -10,19 +10,19 @@ from dataclasses import replace
 from pathlib import Path
 from string import Template
 
-from profaudit.check.audit import reference_for
-from profaudit.check.case import Case, Settings
-from profaudit.check.reference import BY_PRODUCTS, Reference
-from profaudit.check.result import Judgement, Stage
-from profaudit.check.runner import needs_perf_data
+from profaudit.converters import reference_for
+from profaudit.converters.case import Case, Settings
+from profaudit.converters.reference import BY_PRODUCTS, Reference
+from profaudit.converters.runner import needs_perf_data
 from profaudit.reduce.problem import Candidate
-from profaudit.report.wording import printable
+from profaudit.results.check import Judgement, Stage
 from profaudit.suite.lit_runner import Outcome, run_lit
-from profaudit.tools import Tool, ToolKind, execute
+from profaudit.text import printable
+from profaudit.tools import Tool, execute
 from profref.diagnostics import ProfrefError
-from profref.dialect import NEWEST
 from profref.formats.detect import FileKind, detect, kind_of
 from profref.formats.perfdata import write_perfdata
+from profref.versions import NEWEST
 
 TEST = "reduced.test"
 INPUTS = "Inputs"
@@ -108,9 +108,8 @@ def _plain_commands(
         expected.unlink(missing_ok=True)
         return None
     convert = [f"%{tool.kind}", *reference.tool_arguments(tool, first.stage, case.trace, _OUTPUT)]
-    if tool.kind is ToolKind.PROFGEN:
+    if reference.has_fixed_order:
         return [convert, ["diff", "-u", str(expected), str(_OUTPUT)]]
-    # fdata's records come in no fixed order.
     expected.write_bytes(b"".join(sorted(expected.read_bytes().splitlines(keepends=True))))
     in_order = f"{_OUTPUT}.sorted"
     return [

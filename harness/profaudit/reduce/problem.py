@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from profaudit.check.case import Case
+from profaudit.converters.case import Case
 from profref.diagnostics import Diagnostics
 from profref.formats.detect import TRACES, FileKind, detect
 from profref.formats.perfdata import write_perfdata

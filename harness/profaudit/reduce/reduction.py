@@ -8,24 +8,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from profaudit.check.audit import check_tool, reference_for
-from profaudit.check.case import Case, Settings
-from profaudit.check.result import CheckResult, FailureKind, Stage, State
+from profaudit.check.audit import check_tool
+from profaudit.converters import converter, reference_for
+from profaudit.converters.case import Case, Settings
 from profaudit.reduce import passes
 from profaudit.reduce.problem import Candidate, OutOfTimeError, Problem, case_of, readings
 from profaudit.reduce.symptom import Symptom, symptom_of
-from profaudit.report.wording import counted
-from profaudit.tools import Tool, ToolKind
+from profaudit.results.check import CheckResult, FailureKind, Stage, State
+from profaudit.text import counted
+from profaudit.tools import Tool
 from profref.diagnostics import ProfrefError, UnsupportedError
 
 HANG_SECONDS = 5.0
 """Each trial that keeps a hang waits this long, unless --timeout says otherwise."""
 
 _WRONG = (State.DIFFER, State.FAILED)
-_FILE_FLAGS = {
-    ToolKind.PROFGEN: ("binary", "output", "perfscript", "perfdata", "unsymbolized-profile"),
-    ToolKind.PERF2BOLT: ("perfdata", "o"),
-}
 
 
 class Size(NamedTuple):
@@ -72,7 +69,7 @@ def reduce_case(
             "the tool agrees with the reference, and only the truth of the whole run differs",
             remedy="report this to profaudit's maintainers, with the binary and the recording",
         )
-    quiet = replace(settings, truth=None, announce=None, allow=frozenset())
+    quiet = replace(settings, truth=None, announce=None, allow=())
     if any(s.stage is Stage.FINAL and s.state in _WRONG for s in failing.deciding.stages):
         quiet = replace(quiet, final_only=True)  # A trial that is right then takes one run.
     if first.failure and first.failure.kind is FailureKind.HANG:
@@ -109,9 +106,9 @@ def _takes_hold(problem: Problem) -> bool:
 
 def _readable(candidate: Candidate, tool: Tool, shows: Callable[[Candidate], bool]) -> Candidate:
     """A text trace and a text profile, unless the finding needs the others."""
-    if tool.kind is ToolKind.PROFGEN:
+    if readable := converter(tool.kind).readable_flags:
         others = (flag for flag in candidate.flags if not flag[0].lstrip("-").startswith("format"))
-        plain = replace(candidate, flags=(*others, ("--format=text",)))
+        plain = replace(candidate, flags=(*others, *((flag,) for flag in readable)))
         for other in dict.fromkeys([plain.as_text(), plain]):
             if shows(other):
                 return other
@@ -122,7 +119,7 @@ def _flags(case: Case, tool: Tool) -> tuple[tuple[str, ...], ...]:
     """FLAGS may be a whole command line. Its files are not those of a smaller case."""
     reference = reference_for(case, tool.kind)
     flags: list[tuple[str, ...]] = []
-    for word in reference.flags_without(*_FILE_FLAGS[tool.kind]):
+    for word in reference.flags_without(*reference.file_flags):
         if word.startswith("-") and not word[1:].isdecimal():
             flags.append((word,))
         elif flags and not (Path(word).exists() and Path(word).samefile(case.binary)):

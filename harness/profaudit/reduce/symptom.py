@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from profaudit.check.result import Failure, FailureKind, Judgement, StageResult, Verdict
 from profaudit.compare.comparison import Comparison, Difference
+from profaudit.results.check import Failure, FailureKind, Judgement, StageResult, Verdict
 
 _LIKELY, _PROBABLY = "likely-bug:", "probably "
 _COMPLAINT = re.compile(r"(?i)(?:error|assertion|what\(\)|unreachable)\W*(.*)")

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterator
 
-from profaudit.corpus.result import CaseResult, CorpusResult, Problem
-from profaudit.report import json_report, junit, terminal, wording
+from profaudit.report import json_report, junit, terminal
 from profaudit.report.terminal import Line
+from profaudit.results.corpus import CaseResult, CorpusResult, Problem
+from profaudit.text import readable
 
 _NAME_WIDTH = 40
 
@@ -20,7 +21,7 @@ def lines(result: CorpusResult, shown: int | None = terminal.SHOWN) -> Iterator[
     names = min(max((len(case.name) for case in result.cases), default=0), _NAME_WIDTH)
     labels = max((len(case.label) for case in result.cases), default=0)
     for case in result.cases:
-        summary = wording.readable(case.outcome.summary).partition("\n")[0]
+        summary = readable(case.outcome.summary).partition("\n")[0]
         style = terminal.STATUS_STYLES[case.outcome.exit_status].removeprefix("bold ")
         yield Line(f"{case.name:<{names}}  {case.label:<{labels}}  {summary}", style)
     if result.cases:

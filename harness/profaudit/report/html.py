@@ -1,17 +1,28 @@
 """`--html`: one page, with no script and nothing to fetch."""
 
+import re
+from contextlib import suppress
 from importlib.resources import files
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 import jinja2
+from markupsafe import Markup
 
-from profaudit.check.result import DiffResult, Samples
-from profaudit.corpus.result import CorpusResult
-from profaudit.doctor.result import DoctorResult, Result
+from profaudit import text
 from profaudit.report import wording
+from profaudit.report.verdicts import size_text
+from profaudit.results import Result
+from profaudit.results.check import DiffResult, Samples
+from profaudit.results.corpus import CorpusResult
+from profaudit.results.doctor import DoctorResult
+from profaudit.text import function_name, printable
 
 FUNCTIONS_SHOWN = 200
 DIFFERENCES_SHOWN = 50
+LINES_AROUND = 3
+WIDEST_LINE = 200
 
 
 class Slice(NamedTuple):
@@ -30,20 +41,46 @@ def render(result: Result | CorpusResult) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters["prose"] = _prose
     template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
     page = template.render(
         result=result,
         doctor=result if isinstance(result, DoctorResult) else None,
         say=wording,
+        text=text,
         functions_shown=FUNCTIONS_SHOWN,
         differences_shown=DIFFERENCES_SHOWN,
+        size_text=size_text,
+        source_lines=_source_lines,
         fates_of=_fates,
         hot_of=_hot,
         check=None if isinstance(result, DiffResult | CorpusResult) else result,
         diff=result if isinstance(result, DiffResult) else None,
         corpus=result if isinstance(result, CorpusResult) else None,
     )
-    return wording.printable(page)
+    return printable(page)
+
+
+def _prose(words: str) -> Markup:
+    """What stands between backquotes is code. All of it stays text."""
+    parts = re.split("`([^`]+)`", text.readable(words))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part
+        for index, part in enumerate(parts)
+    )
+
+
+def _source_lines(place: str) -> list[tuple[int, str, bool]]:
+    """The lines around `file:line`, and which is that one. None if the file is not at hand."""
+    name, _, digits = place.rpartition(":")
+    number = int(digits)
+    with suppress(OSError, ValueError):
+        if number and Path(name).is_file():
+            with Path(name).open(encoding="utf-8", errors="replace") as source:
+                lines = enumerate(islice(source, number + LINES_AROUND), 1)
+                near = ((n, line) for n, line in lines if n >= number - LINES_AROUND)
+                return [(n, line.rstrip()[:WIDEST_LINE], n == number) for n, line in near]
+    return []
 
 
 def _fates(samples: Samples) -> list[Slice]:
@@ -61,7 +98,7 @@ def _hot(samples: Samples) -> list[Slice]:
     if not samples.weight:
         return []
     slices = [
-        Slice(wording.function_name(name), count, count / samples.weight, "hsl(212 60% 50%)")
+        Slice(function_name(name), count, count / samples.weight, "hsl(212 60% 50%)")
         for name, count in samples.hottest.items()
     ]
     if rest := samples.weight - sum(samples.hottest.values()):

@@ -4,10 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from profaudit.check.result import CheckResult, DiffResult
-from profaudit.doctor.result import DoctorResult, Result
-from profaudit.report.codec import from_data, to_data
-from profaudit.report.wording import demangled
+from profaudit.results import Result
+from profaudit.results.check import CheckResult, DiffResult
+from profaudit.results.codec import from_data, to_data
+from profaudit.results.doctor import DoctorResult
+from profaudit.text import demangled
 from profref.diagnostics import ProfrefError
 
 VERSION = 1

@@ -4,10 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree
 
-from profaudit.check.result import CheckResult, DiffResult, Judgement, State
-from profaudit.doctor.result import DoctorResult, Result
+from profaudit.compare.thresholds import Measurement
 from profaudit.report import terminal, wording
+from profaudit.results import Result
+from profaudit.results.check import CheckResult, DiffResult, Judgement, State
+from profaudit.results.doctor import DoctorResult
+from profaudit.text import printable, readable
 
+_SHOWN = 10
 _ELEMENTS = {1: "failure", 3: "error"}
 """By exit status. *Could not verify* is an error, as CI servers show a skip as green."""
 
@@ -43,7 +47,7 @@ def render_cases(name: str, test_cases: Iterable[TestCase]) -> str:
     suite = ElementTree.SubElement(root, "testsuite", totals)
     for case in cases:
         group, title, message, details = map(
-            wording.printable, (case.group, case.name, wording.readable(case.message), case.details)
+            printable, (case.group, case.name, readable(case.message), case.details)
         )
         element = ElementTree.SubElement(suite, "testcase", classname=group, name=title)
         if case.outcome:
@@ -57,9 +61,19 @@ def render_cases(name: str, test_cases: Iterable[TestCase]) -> str:
 def check_cases(result: CheckResult) -> Iterator[TestCase]:
     for judgement in result.judgements:
         yield from _judgement_cases(judgement, decides=judgement is result.deciding)
-    for change in result.upgrade.changes if result.upgrade else ():
-        details = terminal.plain(terminal.change_lines(change))
-        yield TestCase("upgrade", f"{change.kind}: {change.name}", None, "", details)
+    if upgrade := result.upgrade:
+        for change in upgrade.changes:
+            details = terminal.plain(terminal.change_lines(change))
+            yield TestCase("upgrade", f"{change.kind}: {change.name}", None, "", details)
+        yield from _measurement_cases("upgrade", upgrade.measurements)
+        if upgrade.unmeasured:
+            yield TestCase("upgrade", "thresholds", "error", upgrade.summary)
+
+
+def _measurement_cases(group: str, measurements: Iterable[Measurement]) -> Iterator[TestCase]:
+    for each in measurements:
+        outcome = None if each.passed else "failure"
+        yield TestCase(group, each.measure, outcome, wording.measurement_text(each))
 
 
 def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCase]:
@@ -74,7 +88,7 @@ def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCas
         "verdict",
         bad if judgement.verdict.exit_status else None,
         f"{judgement.verdict}: {judgement.summary}",
-        terminal.plain(terminal.judgement_lines(judgement)),
+        terminal.plain(terminal.judgement_lines(judgement, _SHOWN)),
     )
 
 
@@ -94,9 +108,7 @@ def _doctor_cases(result: DoctorResult) -> Iterator[TestCase]:
 
 def _diff_cases(result: DiffResult) -> Iterator[TestCase]:
     group = f"{result.first} against {result.second}"
-    for each in result.measurements:
-        outcome = None if each.passed else "failure"
-        yield TestCase(group, each.measure, outcome, wording.measurement_text(each))
+    yield from _measurement_cases(group, result.measurements)
     yield TestCase(
         group,
         "verdict",

@@ -1,93 +1,119 @@
-"""Results as lines of text: coloured on a terminal, and the same words, plain, anywhere else."""
+"""Results as lines of text. The answer comes first, and the whole fits a screen."""
 
-import sys
 from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from itertools import chain
 from typing import NamedTuple
 
-from profaudit.check.result import (
+from profaudit.compare.comparison import Comparison
+from profaudit.compare.thresholds import Measurement
+from profaudit.report import verdicts, wording
+from profaudit.results import Result
+from profaudit.results.check import (
     Cause,
     Change,
     CheckResult,
     DiffResult,
     Judgement,
+    Question,
+    Reply,
     Stage,
     StageResult,
     State,
     Upgrade,
 )
-from profaudit.compare.comparison import Comparison
-from profaudit.doctor.result import DoctorResult, Result, Share
-from profaudit.report import wording
-from profaudit.report.wording import counted, readable
+from profaudit.results.doctor import DoctorResult, Share
+from profaudit.text import counted, function_name, percent, printable, readable
 
-SHOWN = 10
+SHOWN = 3
 """Functions in a list, and differences in a function."""
+MOST_LINES = 25
 
 _STATE_STYLES = {State.AGREE: "green", State.DIFFER: "red", State.FAILED: "red"}
+_REPLY_STYLES = {Reply.YES: "green", Reply.NO: "bold red", Reply.UNKNOWN: "yellow"}
+_DECISIVE_NOTES = ("not-allowed", "unknown-id", "assumed-flags", "unsupported", "unresponsive")
+"""They tell what to do about the verdict."""
 STATUS_STYLES = {0: "bold green", 1: "bold red", 2: "bold red", 3: "bold yellow"}
+
+
+class Rank(IntEnum):
+    """A report that is too long loses its lines of the highest rank first, from the end."""
+
+    VERDICT = 0
+    CAUSE = 1
+    EVIDENCE = 2
+    NOTE = 3
+    DETAIL = 4
 
 
 class Line(NamedTuple):
     text: str = ""
     style: str = ""
     """As the rich library names it."""
-
-
-def show(lines: Iterable[Line]) -> None:
-    if not sys.stdout.isatty():
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(plain(lines).encode(encoding, "backslashreplace").decode(encoding))
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    console = Console(soft_wrap=True)
-    for line in lines:
-        console.print(Text(wording.printable(line.text), style=line.style))
+    rank: Rank = Rank.EVIDENCE
 
 
 def plain(lines: Iterable[Line]) -> str:
-    return "".join(f"{wording.printable(line.text)}\n" for line in lines)
+    return "".join(f"{printable(line.text)}\n" for line in lines)
 
 
 def result_lines(result: Result, shown: int | None = SHOWN) -> Iterator[Line]:
-    """The whole report. Its last line is the verdict. `shown=None` lists everything."""
+    """The report. Its last line is the verdict. `shown=None` lists everything."""
     if isinstance(result, CheckResult):
-        yield from _check_lines(result, shown)
+        lines = _check_lines(result, shown)
     elif isinstance(result, DoctorResult):
-        yield from _doctor_lines(result, shown)
+        lines = _doctor_lines(result, shown)
     else:
-        yield from _diff_lines(result, shown)
+        lines = _diff_lines(result, shown)
+    yield from lines if shown is None else shortened(lines, MOST_LINES - 2)
     yield Line()
     yield Line(f"{result.verdict}: {readable(result.summary)}", STATUS_STYLES[result.exit_status])
 
 
-def _case_lines(result: CheckResult | DoctorResult) -> Iterator[Line]:
-    yield Line(f"binary   {result.binary}")
-    yield Line(f"trace    {result.trace}")
+def shortened(lines: Iterable[Line], most: int) -> list[Line]:
+    whole = [line._replace(text=text) for line in lines for text in line.text.split("\n")]
+    if len(whole) <= most:
+        return whole
+    by_rank = sorted((line.rank, place) for place, line in enumerate(whole) if line.text)
+    kept = [whole[place] for place in sorted(place for _, place in by_rank[: most - 1])]
+    left_out = len(by_rank) - len(kept)
+    return [*kept, *_more(left_out, 0, "line")]
+
+
+def ranked(rank: Rank, lines: Iterable[Line]) -> Iterator[Line]:
+    """None of them is kept before those of `rank`."""
+    return (line._replace(rank=max(rank, line.rank)) for line in lines)
+
+
+def _case_lines(result: CheckResult | DoctorResult, rank: Rank) -> Iterator[Line]:
+    yield Line(f"binary   {result.binary}", rank=rank)
+    yield Line(f"trace    {result.trace}", rank=rank)
     if result.flags:
-        yield Line(f"flags    {' '.join(result.flags)}")
+        yield Line(f"flags    {' '.join(result.flags)}", rank=rank)
     if result.samples.read:
-        yield Line(f"samples  {wording.samples_text(result.samples)}")
+        yield Line(f"samples  {wording.samples_text(result.samples)}", rank=rank)
+    if text := wording.shortfalls_text(result.samples):
+        yield Line(f"profile  {text}", rank=rank)
 
 
-def cause_lines(label: str, cause: Cause, style: str = "bold yellow") -> Iterator[Line]:
-    yield Line(f"{label}: {readable(cause.text)}", style)
+def cause_lines(
+    label: str, cause: Cause, style: str = "bold yellow", rank: Rank = Rank.CAUSE
+) -> Iterator[Line]:
+    yield Line(f"{label}: {readable(cause.text)}", style, rank)
     if cause.remedy:
-        yield Line(f"  hint: {cause.remedy}")
+        yield Line(f"  hint: {cause.remedy}", rank=rank)
 
 
 def _doctor_lines(result: DoctorResult, shown: int | None) -> Iterator[Line]:
-    yield from _case_lines(result)
+    for cause in result.problems:
+        yield from cause_lines(f"problem [{cause.code}]", cause, "bold red")
+    yield from [Line()] * bool(result.problems)
+    yield from _case_lines(result, Rank.EVIDENCE)
     yield from _share_lines("process", result.processes, shown)
     yield from _share_lines("file", result.files, shown)
-    for label, style, causes in (
-        ("problem", "bold red", result.problems),
-        ("note", "yellow", result.notes),
-    ):
-        yield from [Line()] * bool(causes)
-        for cause in causes:
-            yield from cause_lines(f"{label} [{cause.code}]", cause, style)
+    yield from [Line()] * bool(result.notes)
+    for cause in result.notes:
+        yield from cause_lines(f"note [{cause.code}]", cause, "yellow", Rank.NOTE)
 
 
 def _share_lines(noun: str, shares: tuple[Share, ...], shown: int | None) -> Iterator[Line]:
@@ -101,11 +127,19 @@ def _share_lines(noun: str, shares: tuple[Share, ...], shown: int | None) -> Ite
 
 
 def _check_lines(result: CheckResult, shown: int | None) -> Iterator[Line]:
-    yield from _case_lines(result)
+    yield from answer_lines(result.deciding)
+    for each in result.upgrade.measurements if result.upgrade else ():
+        yield _measurement_line(each)
+    yield Line()
+    yield from _case_lines(result, Rank.NOTE)
     for judgement in result.judgements:
+        decides = judgement is result.deciding
         yield Line()
         yield Line(wording.subject_text(judgement), "bold")
-        yield from _indented(judgement_lines(judgement, shown))
+        lines = chain([] if decides else _cause_lines(judgement), _detail_lines(judgement, shown))
+        # Of a tool that passes an upgrade, the changes matter more than the stages.
+        matters = decides and (judgement.exit_status or not result.upgrade)
+        yield from _indented(ranked(Rank.CAUSE if matters else Rank.DETAIL, lines))
         if len(result.judgements) > 1:
             text = f"  {judgement.verdict}: {readable(judgement.summary)}"
             yield Line(text, STATUS_STYLES[judgement.exit_status])
@@ -117,25 +151,50 @@ def _check_lines(result: CheckResult, shown: int | None) -> Iterator[Line]:
 
 
 def judgement_lines(judgement: Judgement, shown: int | None = SHOWN) -> Iterator[Line]:
+    yield from answer_lines(judgement)
+    yield from _detail_lines(judgement, shown)
+
+
+def answer_lines(judgement: Judgement) -> Iterator[Line]:
+    """The three answers, the cause, and what mends it."""
+    for each in judgement.answers:
+        text = f"{each.question:<11} {each.reply:<8} {readable(each.text)}"
+        yield Line(text, _REPLY_STYLES[each.reply], Rank.VERDICT)
+    yield from _cause_lines(judgement)
+    if judgement.mend:
+        yield Line(f"mend with: {judgement.mend}", "bold", Rank.VERDICT)
+
+
+def _cause_lines(judgement: Judgement) -> Iterator[Line]:
+    """Those of the recording come before the conversion's bugs, and the others after."""
+    recording = judgement.answer(Question.RECORDING)
+    first = recording.causes if recording else ()
+    for cause in first:
+        yield from cause_lines(f"cause [{cause.code}]", cause)
+    for finding in judgement.findings:
+        allowed = " (allowed)" if judgement.allowed else ""
+        yield Line(f"known bug {finding.id}{allowed}: {finding.title}", "bold yellow", Rank.CAUSE)
+        if finding.size:
+            yield Line(f"  it {verdicts.size_text(finding.size)}", rank=Rank.CAUSE)
+        for text in filter(None, (finding.explanation, finding.report)):
+            yield Line(f"  {text}", rank=Rank.NOTE)
+        if finding.remedy:
+            yield Line(f"  hint: {finding.remedy}", rank=Rank.CAUSE)
+    for cause in judgement.causes:
+        if cause not in first:
+            yield from cause_lines(f"cause [{cause.code}]", cause)
+
+
+def _detail_lines(judgement: Judgement, shown: int | None) -> Iterator[Line]:
     yield from map(_stage_line, judgement.stages)
     if stage := judgement.first_divergence:
         yield from _divergence_lines(stage, judgement, shown)
-    for finding in judgement.findings:
-        allowed = " (allowed)" if judgement.allowed else ""
-        yield Line(f"known bug {finding.id}{allowed}: {finding.title}", "bold yellow")
-        details = (
-            finding.explanation,
-            finding.report,
-            finding.remedy and f"hint: {finding.remedy}",
-        )
-        yield from _indented(Line(text) for text in details if text)
-    for cause in judgement.causes:
-        yield from cause_lines("cause", cause)
     yield from _unverified_lines(judgement, shown)
     for note in judgement.notes:
-        yield Line(f"note: {readable(note.text)}", "yellow")
+        rank = Rank.CAUSE if note.code in _DECISIVE_NOTES else Rank.NOTE
+        yield Line(f"note: {readable(note.text)}", "yellow", rank)
     if judgement.first_divergence and judgement.reproduce:
-        yield Line(f"reproduce: {judgement.reproduce}", "dim")
+        yield Line(f"reproduce: {judgement.reproduce}", "dim", Rank.NOTE)
 
 
 def _stage_line(stage: StageResult) -> Line:
@@ -149,12 +208,13 @@ def _divergence_lines(
     yield Line()
     yield Line(f"first stage that diverges: {stage.stage}", "bold")
     if stage.failure:
-        yield from (Line(f"  | {text}") for text in stage.failure.log.splitlines())
+        log = stage.failure.log.splitlines()
+        yield from (Line(f"  | {text}") for text in log[-2 * shown if shown else 0 :])
     if judgement.witness:
         for label, text in wording.witness_facts(judgement.witness):
             yield Line(f"  {label:<10} {text}")
     if stage.command:
-        yield Line(f"  {'command':<10} {stage.command}")
+        yield Line(f"  {'command':<10} {stage.command}", rank=Rank.DETAIL)
     if stage.comparison:
         yield Line()
         yield from difference_lines(stage.comparison, ("expected", "found"), shown)
@@ -163,18 +223,19 @@ def _divergence_lines(
         if later.state is State.DIFFER and later.stage not in (stage.stage, Stage.RAW):
             assert later.comparison
             yield Line()
-            yield Line(f"later stage: {later.stage}", "bold")
-            yield from difference_lines(later.comparison, ("expected", "found"), shown)
+            yield Line(f"later stage: {later.stage}", "bold", Rank.DETAIL)
+            lines = difference_lines(later.comparison, ("expected", "found"), shown)
+            yield from ranked(Rank.DETAIL, lines)
     yield Line()
 
 
 def _unverified_lines(judgement: Judgement, shown: int | None) -> Iterator[Line]:
     if judgement.unverified:
-        share = wording.percent(judgement.unverified_percent / 100)
+        share = percent(judgement.unverified_percent / 100)
         functions = counted(len(judgement.unverified), "function")
         yield Line(f"not verified: {functions}, {share} of the counts", "yellow")
         for each in judgement.unverified[:shown]:
-            yield Line(f"  {wording.function_name(each.function)}: {each.reason}")
+            yield Line(f"  {function_name(each.function)}: {each.reason}")
         yield from _indented(_more(len(judgement.unverified), shown, "function"))
 
 
@@ -185,7 +246,7 @@ def difference_lines(
     for function in comparison.functions[:shown]:
         weights = f"weight {function.expected_weight:,} -> {function.actual_weight:,}"
         if function.function or function.distance:
-            yield Line(f"{wording.function_name(function.function)}  ({weights})", "bold")
+            yield Line(f"{function_name(function.function)}  ({weights})", "bold")
         for each in function.differences[:shown]:
             yield Line(
                 f"{wording.value_text(each.expected):>12} {wording.value_text(each.actual):>12} "
@@ -196,7 +257,8 @@ def difference_lines(
 
 
 def _upgrade_lines(upgrade: Upgrade, shown: int | None) -> Iterator[Line]:
-    yield from (Line(_stage_line(stage).text) for stage in upgrade.stages)
+    yield from (Line(_stage_line(stage).text, rank=Rank.NOTE) for stage in upgrade.stages)
+    yield from _lost_lines(upgrade.lost_hot_functions, shown)
     for change in upgrade.changes:
         yield Line()
         yield Line(f"{change.kind}: {change.name}", "bold")
@@ -209,35 +271,46 @@ def change_lines(change: Change, shown: int | None = SHOWN) -> Iterator[Line]:
         yield Line(f"changes    {wording.comparison_text(change.comparison)}")
         for function in change.comparison.functions[: shown and min(shown, 3)]:
             weights = f"{function.expected_weight:,} -> {function.actual_weight:,}"
-            yield Line(f"           {wording.function_name(function.function)}  ({weights})")
+            text = f"           {function_name(function.function)}  ({weights})"
+            yield Line(text, rank=Rank.NOTE)
     if change.undo:
         yield Line(f"undo with  {change.undo}")
-    yield Line(f"reproduce  {change.reproduce}", "dim")
+    yield Line(f"reproduce  {change.reproduce}", "dim", Rank.DETAIL)
 
 
 def _diff_lines(result: DiffResult, shown: int | None) -> Iterator[Line]:
-    yield Line(f"A  {result.first}")
-    yield Line(f"B  {result.second}")
-    if result.comparison.differing:
-        yield Line(f"differences: {wording.comparison_text(result.comparison)}")
-        yield Line()
-        yield from difference_lines(result.comparison, ("A", "B"), shown)
-    if result.measurements or result.lost_hot_functions:
-        yield Line()
-    for name in result.lost_hot_functions[:shown]:
-        yield Line(f"hot function lost: {wording.function_name(name)}", "yellow")
-    yield from _more(len(result.lost_hot_functions), shown, "function")
-    for each in result.measurements:
-        outcome, style = ("ok", "green") if each.passed else ("FAILED", "red")
-        yield Line(f"{outcome:<7}{wording.measurement_text(each)}", style)
+    yield Line(f"A  {result.first}", rank=Rank.CAUSE)
+    yield Line(f"B  {result.second}", rank=Rank.CAUSE)
+    yield from map(_measurement_line, result.measurements)
+    yield from _lost_lines(result.lost_hot_functions, shown)
     for note in result.notes:
-        yield Line(f"note: {note.text}", "yellow")
+        yield Line(f"note: {note.text}", "yellow", Rank.CAUSE)
+    if result.comparison.differing:
+        yield Line(f"differences: {wording.comparison_text(result.comparison)}", rank=Rank.CAUSE)
+        if shown is None or not result.passed:
+            yield Line()
+            yield from difference_lines(result.comparison, ("A", "B"), shown)
+
+
+def _measurement_line(measurement: Measurement) -> Line:
+    outcome, style = ("ok", "green") if measurement.passed else ("FAILED", "red")
+    return Line(f"{outcome:<7}{wording.measurement_text(measurement)}", style, Rank.VERDICT)
+
+
+def _lost_lines(names: tuple[str, ...], shown: int | None) -> Iterator[Line]:
+    for name in names[:shown]:
+        yield Line(f"hot function lost: {function_name(name)}", "yellow", Rank.CAUSE)
+    yield from _more(len(names), shown, "function")
 
 
 def _more(count: int, shown: int | None, noun: str) -> Iterator[Line]:
     if shown is not None and count > shown:
-        yield Line(f"... and {counted(count - shown, 'more ' + noun)} (--all lists them)", "dim")
+        yield Line(
+            f"... and {counted(count - shown, 'more ' + noun)} (--all lists them)",
+            "dim",
+            Rank.DETAIL,
+        )
 
 
 def _indented(lines: Iterable[Line]) -> Iterator[Line]:
-    return (Line(line.text and f"  {line.text}", line.style) for line in lines)
+    return (line._replace(text=line.text and f"  {line.text}") for line in lines)

@@ -1,17 +1,11 @@
 """The phrases that all reports share."""
 
-import re
-from functools import cache
-
-from profaudit.check.result import Judgement, Samples, StageResult, State, Witness
 from profaudit.compare.comparison import Comparison, Difference
 from profaudit.compare.table import Entry, Kind
 from profaudit.compare.thresholds import Measure, Measurement
-from profaudit.doctor.result import Share
-
-_MANGLED = re.compile(r"(?<![\w$])_[ZR][\w$]+")
-_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
-_LONGEST_NAME = 100
+from profaudit.results.check import Judgement, Samples, StageResult, State, Witness
+from profaudit.results.doctor import Share
+from profaudit.text import counted, function_name, percent, readable
 
 _NOUNS = {
     Kind.TOTAL: "total",
@@ -22,74 +16,6 @@ _NOUNS = {
     Kind.SAMPLES: "samples at",
     Kind.MEMORY: "memory access",
 }
-
-
-def readable(text: str) -> str:
-    """Demangle every C++ or Rust name in `text`, and shorten those that no one could read."""
-    text = _MANGLED.sub(lambda match: _shortened(_demangle(match[0])), text)
-    return re.sub(r"(\.__uniq\.\d{4})\d+", r"\1...", text)
-
-
-def demangled(text: str) -> str:
-    """In full. Suffixes such as `.cold` stay as they are."""
-    return _MANGLED.sub(lambda match: _demangle(match[0]), text)
-
-
-@cache
-def _shortened(name: str) -> str:
-    """Leave out template arguments, and if that is not enough, parameters."""
-    for opening, closing in "<>", "()":
-        if len(name) > _LONGEST_NAME:
-            name = _elided(name, opening, closing)
-    return name
-
-
-def _elided(name: str, opening: str, closing: str) -> str:
-    kept, depth = [], 0
-    for token in re.findall(r"operator(?:<=>|[<>]{1,2}=?|->\*?|\(\))|->|\(\)|.", name):
-        if token == closing:
-            depth -= 1
-        if not depth:
-            kept.append(f"{opening}..." if token == opening else token)
-        if token == opening:
-            depth += 1
-    return name if depth else "".join(kept)
-
-
-@cache
-def _demangle(name: str) -> str:
-    import pycxxfilt
-
-    try:
-        return pycxxfilt.demangle(name) or name
-    except ValueError:
-        return name
-
-
-def printable(text: str) -> str:
-    """Names, paths and a tool's messages can hold any bytes; a terminal or XML cannot."""
-
-    def escape(match: re.Match[str]) -> str:
-        code = ord(match[0])
-        if 0xDC80 <= code <= 0xDCFF:  # A byte that is not UTF-8.
-            code -= 0xDC00
-        return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
-
-    return text if text.isprintable() else re.sub(_UNPRINTABLE, escape, text)
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def percent(share: float) -> str:
-    """Never rounds to all or to nothing."""
-    value = 100 * share
-    return f"{min(max(value, 0.01), 99.99) if 0 < share < 1 else value:.2f}%"
-
-
-def function_name(name: str) -> str:
-    return readable(name) or "(no function)"
 
 
 def entry_text(entry: Entry) -> str:
@@ -159,6 +85,14 @@ def witness_facts(witness: Witness) -> list[tuple[str, str]]:
 def samples_text(samples: Samples) -> str:
     drops = [f"{count:,} dropped as {reason}" for reason, count in samples.dropped.items()]
     return ", ".join([f"{samples.read:,} read", f"{samples.used:,} used", *drops])
+
+
+def shortfalls_text(samples: Samples) -> str:
+    parts = [] if samples.density is None else [f"density {samples.density:.1f}"]
+    if samples.weight and samples.own_counts_kept is not None:
+        loss = round(1 - samples.own_counts_kept / 100, 9)
+        parts.append(f"lacks {percent(loss) if loss else 'none'} of the binary's own counts")
+    return ", ".join(parts)
 
 
 def share_name(share: Share) -> str:

@@ -4,9 +4,9 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
-from profaudit.cli.status import ExitStatus
 from profaudit.report.junit import TestCase, render_cases
 from profaudit.report.terminal import Line
+from profaudit.results.status import ExitStatus
 from profaudit.suite.lit_runner import Outcome
 from profaudit.suite.run import TestResult, ToolResult
 

@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from profaudit.cli.status import ExitStatus
+from profaudit.results.status import ExitStatus
 from profaudit.suite.features import bugs, features
 from profaudit.suite.lit_runner import LitResult, Outcome, run_lit
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError, identify
 from profref.diagnostics import UsageError
 
-_BOLT_TESTS = "bolt"
 _MOST_RUNS = 10
 """Of the tool, in one test. With the time limit of a run, this bounds lit as a whole."""
 
@@ -100,7 +99,8 @@ def run_suite(
 
 
 def _concerns(test: str, kind: ToolKind) -> bool:
-    return test.startswith(f"{_BOLT_TESTS}/") == (kind is ToolKind.PERF2BOLT)
+    folder = test.partition("/")[0]
+    return kind.tests == (folder if any(each.tests == folder for each in ToolKind) else "")
 
 
 def _explain(name: str, path: Path, result: LitResult, tool: Tool) -> TestResult:

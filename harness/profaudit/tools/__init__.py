@@ -1,6 +1,7 @@
 """Find, identify and run external converters."""
 
-from profaudit.tools.identity import Tool, ToolKind, UnresponsiveToolError, identify
+from profaudit.tools.identity import Tool, UnresponsiveToolError, identify
+from profaudit.tools.kinds import ToolKind
 from profaudit.tools.process import Ending, Execution, execute
 
 __all__ = [

@@ -5,9 +5,9 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 
+from profaudit.tools.kinds import ToolKind
 from profaudit.tools.process import Ending, Execution, execute
 from profref.diagnostics import ProfrefError, UsageError
 
@@ -15,15 +15,9 @@ IDENTIFY_SECONDS = 20.0
 
 _VERSION = re.compile(r"LLVM version (\d+(?:\.\d+)*\w*)")
 _OVERVIEW = re.compile(r"^OVERVIEW: *(.*)", re.MULTILINE)
-_BOLT = re.compile("BOLT|perf2bolt")
 _PROFGEN_NAME = re.compile(r"(llvm|profref)-profgen(-\d+)?")
 """Under such a name, a program that gives an LLVM version is spared the run with `--help`."""
 _ACTS_AS_OPTIMIZER = "Binary Optimization and Layout Tool"
-
-
-class ToolKind(StrEnum):
-    PROFGEN = "profgen"
-    PERF2BOLT = "perf2bolt"
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +85,9 @@ def identify(exe: str | os.PathLike[str], *, timeout: float = IDENTIFY_SECONDS) 
     if banner.ending is not Ending.EXITED and not version:
         raise UnresponsiveToolError(name, banner)
     is_reference = "profref" in banner.output
-    if version and _PROFGEN_NAME.fullmatch(unknown.path.name) and not _BOLT.search(banner.output):
-        return Tool(name, unknown.path, ToolKind.PROFGEN, version[1], is_reference)
+    is_named = _PROFGEN_NAME.fullmatch(unknown.path.name)
+    if version and is_named and _kind(banner.output, "", "") is unknown.kind:
+        return replace(unknown, version=version[1], is_reference=is_reference)
     usage = unknown.run(["--help"], timeout=timeout)
     overview = match[1] if (match := _OVERVIEW.search(usage.output)) else ""
     kind = _kind(banner.output, overview, unknown.path.name)
@@ -120,10 +115,9 @@ def _locate(name: str) -> Path:
 def _kind(banner: str, overview: str, file_name: str) -> ToolKind | None:
     """The overview in `--help` decides. Without one, the version banner, and then the name."""
     for evidence in [overview] if overview else [banner, file_name]:
-        if _BOLT.search(evidence):
-            return ToolKind.PERF2BOLT
-        if re.search("SPGO|profgen|LLVM version", evidence):
-            return ToolKind.PROFGEN
+        for kind in reversed(ToolKind):
+            if re.search(kind.banner, evidence):
+                return kind
     return None
 
 

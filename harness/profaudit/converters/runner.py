@@ -1,0 +1,149 @@
+"""Run a tool on a case, stage by stage, and read what it writes."""
+
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from profaudit.consumer.loading import loading_obstacle
+from profaudit.converters import converter
+from profaudit.converters.case import Settings
+from profaudit.converters.reference import Reference, Run
+from profaudit.results.check import Failure, FailureKind, Stage
+from profaudit.tools import Ending, Execution, Tool
+from profref.diagnostics import InputError, UnsupportedError
+from profref.formats.detect import FileKind, detect
+from profref.formats.forms import Form, forms_met
+from profref.formats.perfdata.writer import write_perfdata
+from profref.versions import DEFAULT
+
+LOG_LINES = 12
+LOG_WIDTH = 300
+
+_UNKNOWN_FLAG = re.compile(r"Unknown command line argument '-*([^'=]+)")
+_NO_PERF = re.compile("Perf not found|No perf executable found")
+_FAILURES = {Ending.HUNG: FailureKind.HANG, Ending.CRASHED: FailureKind.CRASH}
+
+
+def run_stages(
+    tool: Tool, reference: Reference, stages: Iterable[Stage], settings: Settings
+) -> dict[Stage, Run]:
+    runs: dict[Stage, Run] = {}
+    for stage in stages:
+        runs |= run_stage(tool, reference, stage, settings)
+        if (failure := runs[stage].failure) and failure.kind is FailureKind.HANG:
+            break
+    return runs
+
+
+def run_stage(
+    tool: Tool, reference: Reference, stage: Stage, settings: Settings, *, plain: bool = False
+) -> dict[Stage, Run]:
+    """One run. perf2bolt's also gives the statistics. `plain` rewrites the trace first."""
+    settings.step(f"running {tool.name}: {stage}")
+    with tempfile.TemporaryDirectory(prefix="profaudit-") as name:
+        folder = Path(name)
+        trace = reference.write_plain_input(folder) if plain else _input(tool, reference, folder)
+        kind, out = detect(trace), folder / "output"
+        execution = tool.run(
+            reference.tool_arguments(tool, stage, trace, out),
+            timeout=settings.timeout_for(reference.case),
+            environment={"TMPDIR": name},  # So that a tool that we stop leaves no files.
+        )
+        run = _read_run(reference, stage, execution, out)
+        files = reference.other_files(out) if run.output else {}
+        others = {each: _read_run(reference, each, execution, file) for each, file in files.items()}
+    if run.failure and kind is FileKind.PERF_DATA:
+        run = _excuse(run, execution)
+    command = stage_command(tool, reference, stage, Path(f"{stage}.out"))
+    runs = {stage: run} | others | (reference.runs_in_log(execution.output) if run.output else {})
+    return {stage: replace(run, command=command) for stage, run in runs.items()}
+
+
+def _input(tool: Tool, reference: Reference, folder: Path) -> Path:
+    """The trace as it is, in a format that the tool takes."""
+    trace, ours = reference.case.trace, folder / "perf.data"
+    if needs_perf_data(tool, trace):
+        with ours.open("wb") as out:
+            write_perfdata(reference.open_trace(), out)
+        return ours
+    if reference.litters_beside_input(tool):
+        ours.symlink_to(trace.resolve())
+        return ours
+    return trace
+
+
+def needs_perf_data(tool: Tool, trace: Path) -> bool:
+    """A tool that takes no perf-script text gets the same events as perf.data."""
+    reads_text = tool.is_reference or converter(tool.kind).reads_text
+    return not reads_text and detect(trace) is FileKind.PERF_SCRIPT
+
+
+def stage_command(tool: Tool, reference: Reference, stage: Stage, out: Path) -> str:
+    """The run as a shell command that needs none of our temporary files."""
+    trace, steps = reference.case.trace, []
+    if needs_perf_data(tool, trace):
+        steps.append(["profaudit", "convert", "--trace", str(trace), "--to", "perfdata"])
+        trace = Path("converted.data")
+        is_marked = Form.DELETED_FILE in forms_met(reference.diagnostics.account)
+        steps[0] += [*["--keep-deleted"] * is_marked, "-o", str(trace)]
+    steps.append([str(tool.path), *reference.tool_arguments(tool, stage, trace, out)])
+    return " && ".join(map(shlex.join, steps))
+
+
+def drop_in_command(reference: Reference, *, exact: bool) -> str:
+    """The shell command with which profref writes the right profile."""
+    name = f"profref-{reference.kind}"
+    tool = Tool(name, Path(name), reference.kind, None, is_reference=True)
+    words = [f"--llvm-version={reference.llvm_version}"] * (reference.llvm_version != DEFAULT)
+    words += ["--exact"] * (exact and not reference.has_flag("--exact"))
+    command = stage_command(tool, reference, reference.product, Path("right.prof"))
+    return " ".join([command, *words])
+
+
+def unknown_flag(failure: Failure | None) -> str | None:
+    """The name of the flag that the tool refused, if that is why it failed."""
+    match = _UNKNOWN_FLAG.search(failure.log) if failure else None
+    return match[1] if match else None
+
+
+def failure_of(execution: Execution) -> Failure:
+    kind = _FAILURES.get(execution.ending, FailureKind.ERROR)
+    return Failure(kind, execution.describe(), execution.status, _log(execution))
+
+
+def _read_run(reference: Reference, stage: Stage, execution: Execution, out: Path) -> Run:
+    if not execution.succeeded:
+        return Run(failure=failure_of(execution))
+    if not out.is_file():
+        what = "YAML" if stage is Stage.YAML else "output"
+        kind, text = FailureKind.NO_OUTPUT, f"exited with status 0, but wrote no {what}"
+        return Run(failure=Failure(kind, text, log=_log(execution)))
+    try:
+        return Run(reference.read_output(stage, out), obstacle=loading_obstacle(out))
+    except UnsupportedError as error:
+        return Run(skipped=error.message.replace(str(out), "its output"))
+    except InputError as error:
+        text = f"wrote the wrong kind of file ({error.message.replace(str(out), 'output')})"
+        return Run(failure=Failure(FailureKind.WRONG_OUTPUT, text, log=_log(execution)))
+
+
+def _excuse(run: Run, execution: Execution) -> Run:
+    """A tool is not at fault if it has no way to read perf.data here."""
+    if unknown_flag(run.failure) == "perfdata":
+        return Run(
+            skipped="this version reads no perf.data; use `profaudit convert --to perfscript`"
+        )
+    if _NO_PERF.search(execution.output) and not shutil.which("perf"):
+        return Run(skipped="the tool needs `perf` to read perf.data, and there is none on PATH")
+    return run
+
+
+def _log(execution: Execution) -> str:
+    """The last lines of standard error. After a crash those are a stack dump, so leave it out."""
+    text = execution.stderr.strip() or execution.stdout.strip()
+    lines = [line for line in text.splitlines() if not re.match(r" *#?\d+ +(0x|\S+ +0x)", line)]
+    return "\n".join(line[:LOG_WIDTH] for line in lines[-LOG_LINES:])
