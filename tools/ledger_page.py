@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from profaudit.findings import COMMANDS, Entry, Reproducer, ledger
+from profaudit.ledger import Entry, Reproducer, ledger
 from profaudit.tools import ToolKind
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "ledger.md"
@@ -72,7 +72,7 @@ def _section(entry: Entry) -> Iterator[str]:
 
 def _commands(reproducer: Reproducer) -> Iterator[str]:
     versions = ", ".join(map(str, reproducer.versions))
-    yield f"# In tests/inputs; measured on {COMMANDS[reproducer.tool]} {versions}."
+    yield f"# In tests/inputs; measured on {reproducer.tool.command} {versions}."
     yield _command(reproducer)
     if reproducer.control:
         yield "# Without the trigger:"

@@ -3,8 +3,8 @@
 import pytest
 
 from profaudit import api
-from profaudit.check.result import Verdict
-from support import INPUTS, require, run
+from profaudit.results.check import Verdict
+from support import INPUTS, build, require, run
 
 START, ROOM = 0x210000, 0x20
 """Where the first function is, and how far apart they are."""
@@ -26,11 +26,10 @@ SHAPES = {
 
 def prepare(folder, text, version, flags, *, size, step=1):
     """A binary, and short runs from every address, which show every block boundary."""
-    require("perf")
     source, binary, records = folder / "shapes.s", folder / "shapes", folder / "records"
     source.write_text(text + "\n")
     common = "-nostdlib", "-fuse-ld=lld", f"-Wl,-Ttext={START:#x}"
-    run(require("clang-22"), *common, *flags, source, "-o", binary, check=True)
+    build("clang-22", *common, *flags, source, "-o", binary)
     with records.open("w") as out:
         for address in range(START, START + size, step):
             out.write(f"B 0 {address:x} 1 0\n")
@@ -105,7 +104,6 @@ def test_a_call_whose_relocation_lld_has_misplaced(tmp_path):
 
 @pytest.mark.parametrize("version", [19, 22])
 def test_samples_in_code_that_has_no_symbol_and_no_unwind_entry(tmp_path, version):
-    require("perf")
     require("qemu-x86_64")
     source, binary, trace = tmp_path / "run.s", tmp_path / "run", tmp_path / "trace"
     source.write_text("""
@@ -115,7 +113,7 @@ def test_samples_in_code_that_has_no_symbol_and_no_unwind_entry(tmp_path, versio
     .type leaf,@function; leaf: inc %eax; ret; .size leaf,.-leaf
     """)
     flags = "-O2", "-nostdlib", "-static", "-fuse-ld=lld"
-    run(require("clang-22"), *flags, source, INPUTS / "start.c", "-o", binary, check=True)
+    build("clang-22", *flags, source, INPUTS / "start.c", "-o", binary)
     run("profaudit", "record", "-o", trace, "--period", "29", "--", binary, check=True)
     for flags in ([], ["-w", "yaml"]):
         result = api.check(binary, trace, tool=require(f"perf2bolt-{version}"), flags=flags)

@@ -2,8 +2,9 @@
 
 import pytest
 
+import support
 from profaudit import api
-from profaudit.check.result import Verdict
+from profaudit.results.check import Verdict
 from support import INPUTS, require, run
 from support.causes import ids
 
@@ -58,14 +59,13 @@ def build(folder, *flags, text=THREADED):
     (source := folder / "program.c").write_text(text)
     common = "-O2", "-nostdlib", "-fuse-ld=lld", "-Wl,-q,-z,separate-code"
     sources = source, INPUTS / "start.c"
-    run(require("clang-22"), *common, *flags, *sources, "-o", folder / "program", check=True)
+    support.build("clang-22", *common, *flags, *sources, "-o", folder / "program")
     return folder / "program"
 
 
 def assert_agrees(program, version, *flags, but_for=()):
     require("qemu-x86_64")
     require("qemu-aarch64")
-    require("perf")
     trace = program.with_suffix(".trace")
     run("profaudit", "record", "-o", trace, "--period", "29", "--", program, check=True)
     result = api.check(program, trace, tool=require(f"perf2bolt-{version}"), flags=flags)

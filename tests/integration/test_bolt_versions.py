@@ -39,7 +39,7 @@ def compare(version, binary, trace, flags, tmp_path):
 
 
 @pytest.mark.parametrize(("version", "binary"), cases(SWEPT))
-def test_sweep(version, binary, tmp_path):
+def test_every_fall_through_of_the_code(version, binary, tmp_path):
     text = Elf(FIXTURES / binary).section(".text")
     steps = [f"F {a:x} {a + 1:x} 1\nf {a:x} {a:x} 4\n" for a in range(text.address, text.end)]
     steps.append(f"B 7f00 {text.address:x} 1 0\n")

@@ -1,4 +1,4 @@
-from support import require, run
+from support import build, require, run
 
 # `first` and `second` share a resolver, so each has a PLT entry, and both have one name.
 SOURCE = """
@@ -18,7 +18,7 @@ def test_a_call_through_either_of_two_plt_entries_of_one_name_agrees(tmp_path):
     require("qemu-aarch64")
     program, trace = tmp_path / "program", tmp_path / "trace"
     flags = "--target=aarch64-linux-gnu -O0 -static -fuse-ld=lld -Wl,-q -xc -"
-    run(require("clang-22"), *flags.split(), "-o", program, input=SOURCE, check=True)
+    build("clang-22", *flags.split(), "-o", program, input=SOURCE)
     for entry in "12":
         sampling = "--period", "97", "--depth", "16"
         run("profaudit", "record", "-o", trace, *sampling, "--", program, entry, check=True)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import require, run
+from support import build, require, run
 from support.elf_fixtures import open_image, our_listing, without_spelling
 
 HEADER = """
@@ -37,7 +37,7 @@ def test_listing_and_lazy_functions(tmp_path, compiler, flags):
     sources = [tmp_path / "other.cpp", tmp_path / "main.cpp"]
     for source, text in zip(sources, MAINS, strict=True):
         source.write_text(HEADER + text)
-    run(require(compiler), "-O2", "-g", *flags, *sources, "-o", binary, check=True)
+    build(compiler, "-O2", "-g", *flags, *sources, "-o", binary)
 
     probes = "-fpseudo-probe-for-profiling" in flags
     shown = ["--show-disassembly-only", "--show-source-locations"] + [

@@ -133,7 +133,7 @@ def test_clang_emits_probes_without_optimization(tmp_path):
     program = tmp_path / "calls"
     sources = INPUTS / "calls.c", support.INPUTS / "start.c"
     flags = ["-O0", "-g", "-fpseudo-probe-for-profiling", "-nostdlib", "-static", "-fuse-ld=lld"]
-    succeed("clang-22", *flags, *sources, "-o", program)
+    support.build("clang-22", *flags, *sources, "-o", program)
     files = [f"--binary={program}", f"--perfscript={sources[0]}", f"--output={tmp_path}/unused"]
     listing = support.run(
         "profref-profgen", *files, "--show-disassembly-only", "--show-pseudo-probe"

@@ -48,7 +48,7 @@ def outcome(binary, path, flags, in_bulk, *, batch_size=3, slot_bits=2):
         patch.object(BranchCounter, "add", autospec=True, side_effect=BranchCounter.add) as plain,
     ):
         try:
-            result = pipeline.read_input(path, program, options, diagnostics)
+            result = pipeline.read_input(path, program, options).into(diagnostics)
         except ProfrefError as error:
             return str(error), 0
     return (result, diagnostics), plain.call_count

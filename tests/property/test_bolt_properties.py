@@ -13,7 +13,7 @@ from profref.bolt.options import Options
 from profref.diagnostics import Diagnostics
 from profref.formats.fdata import read_fdata, write_fdata
 from profref.formats.preaggregated import read_preaggregated, write_preaggregated
-from profref.formats.trace import Trace
+from profref.formats.trace import Recording
 from profref.model.fdata import Edge, Fdata, Location, Taken
 from profref.model.trace import BranchRecord, Mmap, Sample
 from support.bolt import FIXTURES, convert_events, events_of
@@ -112,9 +112,11 @@ def written(write, value, folder):
 def test_preaggregating_keeps_the_profile(tmp_path_factory, events):
     options, diagnostics = Options(custom_offset=0), Diagnostics()
     program = pipeline.open_program(FIXTURES / "blocks", options, diagnostics)
-    aggregate = pipeline.count(Trace.of(events, diagnostics), program, options, diagnostics)
+    aggregate = pipeline.count(Recording.of(events), program, options).into(diagnostics)
     path = written(write_preaggregated, aggregate, tmp_path_factory.getbasetemp())
-    again = pipeline.attribute(read_preaggregated(path), program, options, diagnostics)
+    again = pipeline.attribute(
+        read_preaggregated(path), program, options, diagnostics.account
+    ).into(diagnostics)
     assert again.fdata.branches == branches(events)
 
 

@@ -67,7 +67,7 @@ def outcome(path, options, smallest_rest):
     ):
         try:
             trace = open_trace(path, diagnostics, salvage=options.salvage)
-            return pipeline.count(trace, fixture()[0], options, diagnostics), diagnostics
+            return pipeline.count(trace, fixture()[0], options).into(diagnostics), diagnostics
         except InputError as error:
             return str(error)
 

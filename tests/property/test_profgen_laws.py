@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profref.diagnostics import Diagnostics
-from profref.formats.trace import Trace, open_trace
+from profref.formats.trace import Recording, open_trace
 from profref.model.profile import Frame
 from profref.model.trace import BranchRecord, Mmap, Sample
 from profref.profgen import pipeline
@@ -36,14 +36,14 @@ def load(name, stacks):
 
 def count(image, events, options):
     diagnostics = Diagnostics()
-    counters = pipeline.count(Trace.of(events, diagnostics), image, options, diagnostics)
+    counters = pipeline.count(Recording.of(events), image, options).into(diagnostics)
     return counters, diagnostics.account
 
 
 def convert(image, events, options):
     counters, _ = count(image, events, options)
-    raw = pipeline.symbolize(counters, image, options, Diagnostics())
-    profile = pipeline.finish(raw, counters, image, options, Diagnostics())
+    raw = pipeline.symbolize(counters, image, options).value
+    profile = pipeline.finish(raw, counters, image, options).value
     assert any(function.total for function in profile.functions.values())
     return profile
 
@@ -128,9 +128,9 @@ def test_folding_equals_its_definition(calls, longest):
 def test_no_stage_changes_its_input(name):
     image, mappings, samples = load(name, True)
     counters, _ = count(image, mappings + samples, Options())
-    raw = pipeline.symbolize(counters, image, Options(), Diagnostics())
+    raw = pipeline.symbolize(counters, image, Options()).value
     before = repr(counters), repr(raw)
-    pipeline.finish(raw, counters, image, Options(), Diagnostics())
+    pipeline.finish(raw, counters, image, Options())
     assert (repr(counters), repr(raw)) == before
 
 

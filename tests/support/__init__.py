@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,13 +12,41 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 INPUTS = ROOT / "tests" / "inputs"
 
+_TOOLCHAIN_FLAGS = "--target=", "-fuse-ld=", "-flto", "-static", "-nostdlib"
+_HEADERS = {"c": ["stdio.h", "linux/perf_event.h"], "c++": ["vector"]}
+
+
+def missing(what):
+    """Skip the test, or fail it in CI."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
 
 def require(tool):
-    """The path of an external tool. Without it the test is skipped, or fails in CI."""
-    path = shutil.which(tool)
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{tool} is not installed")
-    return path
+    """The path of an external tool, if it and the programs that it runs are installed."""
+    if tool.startswith("perf2bolt"):
+        require("perf")
+    return shutil.which(tool) or missing(tool)
+
+
+def build(compiler, *arguments, **options):
+    """Compile and link. A linker or a library may be missing too, so do not call `run` for this."""
+    done = run(require(compiler), *arguments, **options)
+    if done.returncode:
+        flags = [word for word in map(str, arguments) if word.startswith(_TOOLCHAIN_FLAGS)]
+        require_toolchain(compiler, *flags)
+    assert done.returncode == 0, done.stderr
+
+
+def require_toolchain(compiler, *flags):
+    """What `compiler` needs for any program with these flags: its linker, headers and libraries."""
+    language = "c++" if "++" in compiler else "c"
+    headers = [] if "-nostdlib" in flags else _HEADERS[language]
+    source = "".join(f"#include <{name}>\n" for name in headers) + "int main(void) { return 0; }"
+    with tempfile.TemporaryDirectory() as folder:
+        if run(
+            require(compiler), *flags, f"-x{language}", "-", input=source, cwd=folder
+        ).returncode:
+            missing(f"a part of the toolchain for `{' '.join([compiler, *flags])}`")
 
 
 def run(program, *arguments, timeout=120, **options):

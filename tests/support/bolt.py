@@ -6,7 +6,7 @@ from profref.bolt import pipeline
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics
 from profref.dialect import for_llvm
-from profref.formats.trace import Trace, open_trace
+from profref.formats.trace import Recording, open_trace
 from support import INPUTS
 
 FIXTURES = INPUTS / "bolt"
@@ -35,5 +35,5 @@ def convert_events(binary, events, *flags, diagnostics=None):
     diagnostics = diagnostics or Diagnostics()
     options = parse_options(flags, for_llvm(22))
     program = pipeline.open_program(FIXTURES / binary, options, diagnostics)
-    aggregate = pipeline.count(Trace.of(events, diagnostics), program, options, diagnostics)
-    return pipeline.attribute(aggregate, program, options, diagnostics)
+    aggregate = pipeline.count(Recording.of(events), program, options).into(diagnostics)
+    return pipeline.attribute(aggregate, program, options, diagnostics.account).into(diagnostics)

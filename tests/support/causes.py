@@ -6,7 +6,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 from profaudit import api
-from profaudit.findings import COMMANDS
 from profaudit.tools import ToolKind, identify
 from profref.diagnostics import Diagnostics
 from profref.formats.perfdata import write_perfdata
@@ -28,7 +27,7 @@ PUBLICLY_REPORTED = """
 def real_tool(kind, version):
     """With a suffix to its name, an old perf2bolt acts as llvm-bolt."""
     require("perf")
-    path = Path(require(f"{COMMANDS[kind]}-{version}"))
+    path = Path(require(f"{ToolKind(kind).command}-{version}"))
     return identify(path.resolve().with_name("perf2bolt") if kind is ToolKind.PERF2BOLT else path)
 
 

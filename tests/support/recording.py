@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from profaudit import truth
-from support import INPUTS, require, run
+from support import INPUTS, build, require
 
 ARCHITECTURES = ["x86_64", "aarch64"]
 FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
@@ -26,9 +26,9 @@ def compiled(source, architecture, flags):
     require(f"qemu-{architecture}")
     binary = Path(tempfile.mkdtemp(dir=_scratch()), Path(source).stem)
     options = f"--target={architecture}-linux-gnu -fuse-ld=lld -g {FRAME_POINTERS} {flags}".split()
-    driver = require("clang++-22" if "-xc++" in options else "clang-22")
-    result = run(driver, *options, INPUTS / source, "-o", binary)
-    assert result.returncode == 0, result.stderr
+    build(
+        "clang++-22" if "-xc++" in options else "clang-22", *options, INPUTS / source, "-o", binary
+    )
     return binary
 
 

@@ -5,8 +5,8 @@ import os
 import pytest
 
 from profaudit import api
-from profaudit.check.result import Verdict
-from profaudit.findings import ledger
+from profaudit.ledger import ledger
+from profaudit.results.check import Verdict
 from profaudit.tools import ToolKind
 from support import INPUTS
 from support.causes import PUBLICLY_REPORTED, check_reproducer, ids, real_tool
@@ -27,7 +27,11 @@ def test_the_fault_is_caught_and_named(entry, reproducer, version):
     if entry.diagnosis:
         inputs = INPUTS / reproducer.binary, INPUTS / reproducer.trace
         diagnosis = api.doctor(*inputs, converter=reproducer.tool)
-        (cause,) = (cause for cause in diagnosis.problems if cause.code == entry.diagnosis)
+        (cause,) = (
+            cause
+            for cause in (*diagnosis.problems, *diagnosis.notes)
+            if cause.code == entry.diagnosis
+        )
     if reproducer.refused:
         with pytest.raises(api.InputError) as refusal:
             check_reproducer(reproducer, tool)
@@ -35,8 +39,8 @@ def test_the_fault_is_caught_and_named(entry, reproducer, version):
         bug = f"known bug: {entry.id}" if version > 15 else "accepts this trace"
         assert (cause.text if entry.diagnosis else bug) in str(refusal.value)
         return
-    result = check_reproducer(reproducer, tool)
-    if entry.predictor:
+    result = check_reproducer(reproducer, tool, strict=entry.followed)
+    if entry.predictor or entry.followed:
         assert (result.verdict, result.exit_status) == (Verdict.KNOWN_DIVERGENCE, 1)
         assert entry.id in ids(result)
     elif entry.id == "duplicate-top":  # No converter can tell which of the two records is false.
@@ -51,7 +55,9 @@ def test_the_fault_is_caught_and_named(entry, reproducer, version):
 def test_the_same_run_without_the_trigger_passes(entry, reproducer, version):
     if reproducer.tool is ToolKind.PROFGEN and version == 13:
         pytest.skip("the reference does not model LLVM 13")
-    result = check_reproducer(reproducer.control, real_tool(reproducer.tool, version))
+    result = check_reproducer(
+        reproducer.control, real_tool(reproducer.tool, version), strict=entry.followed
+    )
     if reproducer.tool is ToolKind.PROFGEN and version == 14:  # Only its counters are modelled.
         assert result.deciding.first_divergence is None
     else:

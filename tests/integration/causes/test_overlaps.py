@@ -3,9 +3,9 @@
 import pytest
 
 from profaudit import api
-from profaudit.check.result import Verdict
+from profaudit.results.check import Verdict
 from profref.image.elf import Elf
-from support import INPUTS, require, run
+from support import INPUTS, build, require, run
 from support.causes import ids
 
 HEAD = "extern volatile int sink;\n#define APART __attribute__((noinline))\n"
@@ -34,16 +34,7 @@ def check(folder, units, *flags):
         path.write_text(HEAD + text)
     program, trace = folder / "program", folder / "trace"
     common = ["-Os", "-g", "-nostdlib", "-ffunction-sections", "-fno-optimize-sibling-calls"]
-    run(
-        require("clang-22"),
-        *common,
-        *flags,
-        *sources,
-        INPUTS / "start.c",
-        "-o",
-        program,
-        check=True,
-    )
+    build("clang-22", *common, *flags, *sources, INPUTS / "start.c", "-o", program)
     require("qemu-x86_64")
     run("profaudit", "record", "-o", trace, "--period", "29", "--", program, check=True)
     return api.check(program, trace, tool=require("llvm-profgen-22"), final_only=True)
@@ -54,14 +45,12 @@ def address_of(folder, name):
 
 
 def test_folded_functions_that_differ_in_what_they_inlined(tmp_path):
-    require("ld.gold")
     result = check(tmp_path, [INLINING_TWINS, MAIN], "-static", "-fuse-ld=gold", "-Wl,--icf=all")
     assert len({address_of(tmp_path, name) for name in ("one", "two")}) == 1
     assert result.verdict is Verdict.AGREE, api.report(result)
 
 
 def test_folded_code_that_directly_follows_the_later_units_own(tmp_path):
-    require("ld.gold")
     placed_first = '__attribute__((section(".text.hot.two")))\n' + LOOP.format("two", 2)
     units = [LOOP.format("one", 1), placed_first + LOOP.format("three", 1), MAIN]
     flags = "-static", "-fno-asynchronous-unwind-tables", "-fuse-ld=gold", "-Wl,--icf=all"

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from profaudit import api
-from profaudit.check.result import Verdict
-from profaudit.findings import ledger
+from profaudit.ledger import ledger
+from profaudit.results.check import Verdict
 from profaudit.tools import ToolKind
 from support import INPUTS, require, run
 from support.causes import check_reproducer, ids, moved, real_tool, recording, save

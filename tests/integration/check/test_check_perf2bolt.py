@@ -7,7 +7,7 @@ import pytest
 
 from profaudit import api
 from profaudit.api import UsageError, Verdict
-from profaudit.check.result import FailureKind, Stage, State
+from profaudit.results.check import FailureKind, Stage, State
 from profaudit.tools import identify
 from profref.bolt import pipeline
 from support import require, run

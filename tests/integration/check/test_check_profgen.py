@@ -10,7 +10,7 @@ import pytest
 
 from profaudit import api
 from profaudit.api import Verdict
-from profaudit.check.result import ChangeKind, Stage, State
+from profaudit.results.check import ChangeKind, Stage, State
 from profaudit.tools import identify
 from profref.formats.cursor import Cursor
 from profref.profgen import pipeline

@@ -1,40 +1,23 @@
-"""Where LLVM is wrong by policy, `check` agrees with it, and says by how much both are off."""
+"""Where most builds meet a miscount of LLVM's, `check` agrees with it and gives its size."""
+
+import re
 
 import pytest
 
 from profaudit import api
+from profaudit.ledger import ledger
+from profaudit.oracle import read_truth
+from profaudit.oracle.calls import judge_call_targets
+from profaudit.results.check import Verdict
+from profref.diagnostics import Diagnostics
+from profref.formats.profile import read_profile
+from profref.image.binary import Image
 from support import INPUTS, require, run
+from support.causes import ids
 
-PROGRAM = """
-.text
-.globl _start, descend, maybe, other
-.type _start,@function
-_start:
-  call descend
-  call maybe
-  ud2
-.size _start,.-_start
-
-.type descend,@function
-descend:
-  dec %edi          # +0
-  je 1f             # +2
-  call descend      # +4
-1:ret               # +9
-.size descend,.-descend
-
-.type maybe,@function
-maybe:
-  jne other
-  inc %eax
-  ret
-.size maybe,.-maybe
-
-.type other,@function
-other:
-  ret
-.size other,.-other
-"""
+FOLLOWED = INPUTS / "followed"
+TAILS = FOLLOWED / "tails", FOLLOWED / "tails.perfscript"
+RAW = ["--format=text", "--csspgo-preinliner=0", "--gen-cs-nested-profile=0"]
 
 
 def output_of(*command):
@@ -43,57 +26,112 @@ def output_of(*command):
     return done.stdout
 
 
-def symbols(binary):
-    rows = map(str.split, output_of(require("llvm-nm-22"), binary).splitlines())
-    return {name: int(address, 16) for address, _, name in rows}
+def profile_of(tool, binary, trace, *flags):
+    return output_of(tool, f"--binary={binary}", f"--perfscript={trace}", "--output=-", *flags)
 
 
-def notes_of(binary, trace, tool):
-    result = api.check(binary, trace, tool=require(tool))
-    assert result
+def fdata_of(tool, binary, trace, folder, *flags):
+    output_of(tool, FOLLOWED / binary, "--pa", "-p", FOLLOWED / trace, "-o", folder / "out", *flags)
+    return (folder / "out").read_text().splitlines()
+
+
+def notes_of(binary, trace, tool, flags=()):
+    result = api.check(binary, trace, tool=require(tool), flags=flags)
+    assert result.verdict is Verdict.AGREE
     return {note.code: note.text for note in result.deciding.notes}
 
 
-@pytest.fixture
-def program(tmp_path):
-    (tmp_path / "program.s").write_text(PROGRAM)
-    flags = ["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,-q"]
-    output_of(require("clang-22"), *flags, tmp_path / "program.s", "-o", tmp_path / "program")
-    return tmp_path / "program"
+def test_calls_credited_twice():
+    inputs = INPUTS / "profgen" / "recursion", FOLLOWED / "twice.perfscript"
+    assert "pong:200" in profile_of(require("llvm-profgen-22"), *inputs, *RAW)
+    assert "moves 100 counts" in notes_of(*inputs, "llvm-profgen-22")["calls-credited-twice"]
+    assert set(
+        re.findall(r" p[io]ng:(\d+)", profile_of("profref-profgen", *inputs, *RAW, "--exact"))
+    ) == {"100"}
 
 
-def test_calls_credited_twice(tmp_path):
-    # 100 times, ping calls pong from a line with a discriminator, and pong calls ping.
-    stack = "".join(f"\t{address:16x}\n" for address in (0x201334, 0x20131B, 0x20133D, 0x20137A))
-    trace, binary = tmp_path / "trace", INPUTS / "profgen" / "recursion"
-    trace.write_text(f"{stack} 0x201316/0x201330/P/-/-/0 0x201338/0x201310/P/-/-/0\n\n" * 100)
-    flags = ["--format=text", "--csspgo-preinliner=0", "--gen-cs-nested-profile=0", "--output=-"]
-    profile = output_of(
-        require("llvm-profgen-22"), f"--binary={binary}", f"--perfscript={trace}", *flags
-    )
-    assert "pong:200" in profile
-    assert " 100 " in notes_of(binary, trace, "llvm-profgen-22")["calls-credited-twice"]
+def test_the_fall_through_after_a_self_call(tmp_path):
+    notes = notes_of(FOLLOWED / "self", FOLLOWED / "self.preagg", "perf2bolt-22")
+    assert "moves 5 counts" in notes["lost-after-self-calls"]
+    theirs = fdata_of(require("perf2bolt-22"), "self", "self.preagg", tmp_path)
+    exact = fdata_of("profref-perf2bolt", "self", "self.preagg", tmp_path, "--exact")
+    assert set(exact) ^ set(theirs) == {"1 descend 4 1 descend 9 0 5"}
 
 
-def test_the_fall_through_after_a_self_call(program, tmp_path):
-    start, trace = symbols(program)["descend"], tmp_path / "trace"
-    call, back = f"T {start + 4:x} {start:x} {start + 2:x} 7", f"{start + 9:x}"
-    trace.write_text(f"{call}\nT {back} {back} {back} 5\n")
-    assert " 5 " in notes_of(program, trace, "perf2bolt-22")["lost-after-self-calls"]
-    trace.write_text(f"{call}\n")
-    assert "lost-after-self-calls" not in notes_of(program, trace, "perf2bolt-22")
+def test_the_fall_through_into_a_block_that_bolt_added(tmp_path):
+    notes = notes_of(FOLLOWED / "self.bolt", FOLLOWED / "added-block.preagg", "perf2bolt-22")
+    assert "moves 6 counts" in notes["invented-self-calls"]
+    inputs = "self.bolt", "added-block.preagg", tmp_path
+    theirs = fdata_of(require("perf2bolt-22"), *inputs)
+    exact = fdata_of("profref-perf2bolt", *inputs, "--exact")
+    assert set(theirs) ^ set(exact) == {"1 maybe 0 1 maybe 0 0 6"}
 
 
-def test_the_fall_through_into_a_block_that_bolt_added(program, tmp_path):
-    # Told that the tail call is the hot way, BOLT gives it a block of its own, next in line.
-    (tmp_path / "fdata").write_text("1 _start 5 1 maybe 0 0 90\n1 maybe 0 1 other 0 0 90\n")
-    bolted, trace = tmp_path / "bolted", tmp_path / "trace"
-    flags = ["--enable-bat", "--reorder-blocks=ext-tsp", "--simplify-conditional-tail-calls=0"]
-    output_of(
-        require("llvm-bolt-22"), program, "-o", bolted, f"--data={tmp_path / 'fdata'}", *flags
-    )
-    start = symbols(bolted)["maybe"]
-    trace.write_text(f"F {start:x} {start + 2:x} 6\n")
-    output_of(require("perf2bolt-22"), bolted, "--pa", "-p", trace, "-o", tmp_path / "fdata")
-    assert "1 maybe 0 1 maybe 0 0 6" in (tmp_path / "fdata").read_text()
-    assert " 6 " in notes_of(bolted, trace, "perf2bolt-22")["invented-self-calls"]
+def test_the_exact_preinliner_loses_no_count():
+    def weight(tool, *flags):
+        inputs = FOLLOWED / "nested", FOLLOWED / "nested.perfscript"
+        text = profile_of(tool, *inputs, "--format=text", "--gen-cs-nested-profile=0", *flags)
+        return sum(int(total) for total in re.findall(r"(?m)^\[.*\]:(\d+):\d+$", text))
+
+    whole = weight(require("llvm-profgen-22"), "--csspgo-preinliner=0")
+    assert weight(require("llvm-profgen-22")) < whole == weight("profref-profgen", "--exact")
+
+
+def entry_counts(profile):
+    """What clang gives each function of tails.c; -1 is no profile."""
+    flags = ["-O2", "-g", "-fdebug-info-for-profiling", f"-fprofile-sample-use={profile}"]
+    ir = output_of(require("clang-22"), *flags, "-S", "-emit-llvm", FOLLOWED / "tails.c", "-o-")
+    counts = dict(re.findall(r'(?m)^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', ir))
+    return {n: int(counts[m]) for n, m in re.findall(r"(?m)^define .*@(\w+)\(.* !prof (!\d+)", ir)}
+
+
+def test_invented_calls_fail_where_clang_then_has_no_profile_of_a_hot_function(tmp_path):
+    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
+    theirs.write_text(profile_of(require("llvm-profgen-22"), *TAILS, "--format=text"))
+    exact.write_text(profile_of("profref-profgen", *TAILS, "--format=text", "--exact"))
+    result = api.check(*TAILS, profile=theirs)
+    assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
+    lost = result.deciding.findings[0].size.lost_hot_functions
+    assert lost
+    assert "--exact" in result.deciding.mend
+    assert all(entry_counts(theirs)[name] <= 0 < entry_counts(exact)[name] for name in lost)
+    assert api.check(*TAILS, profile=exact, strict=True, truth=FOLLOWED / "tails.truth.json")
+
+
+def test_invented_calls_are_a_note_where_clang_still_finds_the_counts():
+    assert "tail-calls-invent-calls" in notes_of(*TAILS, "llvm-profgen-22", RAW)
+
+
+def test_ground_truth_finds_the_invented_calls(tmp_path):
+
+    def violations(tool, *flags):
+        (tmp_path / "profile").write_text(profile_of(tool, *TAILS, *RAW, *flags))
+        profile = read_profile(tmp_path / "profile", Diagnostics())
+        truth = read_truth(FOLLOWED / "tails.truth.json", TAILS[0])
+        relation = judge_call_targets(truth, Image(TAILS[0], Diagnostics()), profile)
+        return {each.place for each in relation.violations}
+
+    assert violations(require("llvm-profgen-22")) == {
+        "calls from run to in_letters",
+        "calls from run to among_blanks",
+    }
+    assert not violations("profref-profgen", "--exact")
+
+
+@pytest.mark.parametrize(("old", "new", "status"), [(19, 22, 0), (22, 19, 1)])
+def test_a_version_that_loses_a_hot_static_function_fails(old, new, status):
+    inputs = FOLLOWED / "lines-only", FOLLOWED / "lines-only.perfscript"
+    tools = {"old_tool": require(f"llvm-profgen-{old}"), "tool": require(f"llvm-profgen-{new}")}
+    result = api.check(*inputs, **tools)
+    assert result.exit_status == status
+    (finding,) = result.judgements[old > new].findings
+    assert (finding.id, finding.size.lost_hot_functions) == ("static-functions-lost", ("mix",))
+
+
+def test_strict_fails_a_miscount_unless_it_is_allowed():
+    inputs = FOLLOWED / "self", FOLLOWED / "self.preagg"
+    options = {"tool": require("perf2bolt-22"), "strict": True}
+    assert api.check(*inputs, **options).verdict is Verdict.KNOWN_DIVERGENCE
+    assert not api.check(*inputs, **options)
+    assert api.check(*inputs, **options, allow=["lost-after-self-calls"])
+    assert ledger()["lost-after-self-calls"].followed

@@ -4,8 +4,8 @@ and no frame pointers, and are where llvm-profgen 19 and 22 differ."""
 import pytest
 
 from profaudit import api
-from profaudit.check.result import State
-from support import require, run
+from profaudit.results.check import State
+from support import build, require, run
 
 SOURCE = """
 #include <cstdio>
@@ -29,8 +29,7 @@ def case(tmp_path_factory):
     folder = tmp_path_factory.mktemp("static")
     binary, trace = folder / "app", folder / "trace"
     flags = "-O2 -g -fno-omit-frame-pointer -fpseudo-probe-for-profiling -static -fuse-ld=lld"
-    built = run(require("clang++-22"), *flags.split(), "-xc++", "-", "-o", binary, input=SOURCE)
-    assert built.returncode == 0, built.stderr
+    build("clang++-22", *flags.split(), "-xc++", "-", "-o", binary, input=SOURCE)
     recorded = run("profaudit", "record", "-o", trace, "--period=97", "--stacks", "--", binary)
     assert recorded.returncode == 0, recorded.stderr
     return binary, trace

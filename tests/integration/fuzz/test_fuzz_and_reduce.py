@@ -12,7 +12,7 @@ from profaudit.fuzz.toolchain import find_toolchain
 from profaudit.reduce.lit_test import run_test
 from profaudit.tools import identify
 from profref.model.trace import Fork
-from support import INPUTS, require, run
+from support import INPUTS, require, require_toolchain, run
 from support.causes import moved, recording, save
 
 
@@ -29,10 +29,14 @@ def inflater(tmp_path_factory):
     return path
 
 
+def require_fuzzer(architecture):
+    require(f"qemu-{architecture}")
+    require_toolchain("clang-22", f"--target={architecture}-linux-gnu", "-fuse-ld=lld", "-nostdlib")
+
+
 @pytest.mark.parametrize("architecture", ["x86_64", "aarch64"])
 def test_a_case_is_judged_and_repeats(architecture):
-    for name in ("clang-22", "perf", f"qemu-{architecture}"):
-        require(name)
+    require_fuzzer(architecture)
     plan = Plan(identify(require("perf2bolt-22")), find_toolchain(architecture), 1, timeout=120)
     first, second = (run_case(plan, 1, deadline=0) for _ in range(2))
     assert first == second
@@ -41,8 +45,7 @@ def test_a_case_is_judged_and_repeats(architecture):
 
 
 def test_a_new_bug_is_saved_so_that_it_can_be_built_and_seen_again(tmp_path):
-    for name in ("clang-22", "perf", "qemu-x86_64"):
-        require(name)
+    require_fuzzer("x86_64")
     tool = tmp_path / "wrapper"
     tool.write_text(f'#!/bin/sh\nexec {require("perf2bolt-22")} "$@" --max-samples=5\n')
     tool.chmod(0o755)
@@ -81,7 +84,6 @@ def test_a_reduced_case_is_a_test_that_runs_anywhere(tmp_path, inflater):
 
 
 def test_perf2bolt_gets_perf_data_and_an_old_one_its_own_dialect(tmp_path):
-    require("perf")
     mappings, samples = recording("bolt/small-pie.data")
     trace = save(tmp_path / "text", [*mappings, *samples[:2]])
     status, report = reduce(tmp_path, "bolt/small-pie", trace, require("perf2bolt-19"))
@@ -108,7 +110,6 @@ def test_what_cannot_be_reduced_leaves_nothing_behind(tmp_path):
 
 
 def test_perf2bolt_sees_the_forks_that_we_write(tmp_path):
-    require("perf")
     mappings, samples = recording("bolt/pie.perfscript")
     trace = save(tmp_path / "t.data", [*mappings, Fork(7, mappings[0].pid), *moved(samples, pid=7)])
     assert api.check(INPUTS / "bolt/pie", trace, tool=require("perf2bolt-22")).passed

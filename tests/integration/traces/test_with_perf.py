@@ -126,11 +126,14 @@ def test_our_numbers_are_the_kernels(tmp_path):
     ours |= {f"PERF_SAMPLE_BRANCH_{b.name}": b for b in abi.BranchType if b.name != "COUNTERS"}
     ours |= {f"PERF_RECORD_{n}": v for n, v in vars(abi).items() if n.startswith("MISC_")}
     ours |= {f"PERF_{n}": v for n, v in vars(abi).items() if n.startswith("CONTEXT_")}
-    del ours["PERF_RECORD_MISC_BUILD_ID_SIZE"]  # perf's own.
+    del ours["PERF_RECORD_MISC_BUILD_ID_SIZE"], ours["PERF_RECORD_MISC_LOST_SAMPLES_BPF"]  # perf's.
+    # Newer than Debian 12's header.
+    del ours["PERF_RECORD_CALLCHAIN_DEFERRED"], ours["PERF_CONTEXT_USER_DEFERRED"]
+    old_flags = [flag for flag in abi.AttributeFlag if flag.name != "DEFER_CALLCHAIN"]
     checks = [f'_Static_assert({name} == {int(v)}ull, "{name}");' for name, v in ours.items()]
 
     # Let the compiler lay out an attribute and a branch, and read them back with our layouts.
-    flags = "".join(f".{flag.name.lower()} = 1, " for flag in abi.AttributeFlag)
+    flags = "".join(f".{flag.name.lower()} = 1, " for flag in old_flags)
     (tmp_path / "abi.c").write_text(f"""
         #include <linux/perf_event.h>
         #include <stdio.h>
@@ -142,14 +145,13 @@ def test_our_numbers_are_the_kernels(tmp_path):
         struct perf_branch_entry b[] = {{{{1, 2, .mispred = 1}}, {{3, 4, .predicted = 1}}}};
         int main(void) {{ fwrite(b, sizeof b, 1, stdout); fwrite(&a, sizeof a, 1, stdout); }}
     """)
-    built = support.run(support.require("gcc"), tmp_path / "abi.c", "-o", tmp_path / "abi")
-    assert built.returncode == 0, built.stderr
+    support.build("gcc", tmp_path / "abi.c", "-o", tmp_path / "abi")
     data = subprocess.run([tmp_path / "abi"], capture_output=True, timeout=60).stdout
     assert list(abi.BRANCH.iter_unpack(data[:48])) == [
         (1, 2, abi.MISPREDICTED),
         (3, 4, abi.PREDICTED),
     ]
-    all_flags = sum(abi.AttributeFlag) | 3 << abi.PRECISE_IP_SHIFT
+    all_flags = sum(old_flags) | 3 << abi.PRECISE_IP_SHIFT
     assert abi.ATTRIBUTE.unpack_from(data, 48) == (1, 2, 3, 4, 5, 6, all_flags, 7, 8, 9)
 
 

@@ -5,7 +5,7 @@ import lzma
 import pytest
 
 from profaudit import api
-from profaudit.check.result import Stage, State
+from profaudit.results.check import Stage, State
 from support import INPUTS, require, run
 
 BINARY, TRUTH = INPUTS / "basic" / "line-pie", INPUTS / "truth" / "line-pie.truth.json"

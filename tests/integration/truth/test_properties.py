@@ -86,7 +86,7 @@ def test_a_whole_run_gives_the_plain_totals(name, depth, tmp_path):
         samples = write_perfscript(execution, sampling, out)
     truth, image, diagnostics = truth_of(execution, sampling), image_of(binary), Diagnostics()
     trace = open_trace(tmp_path / "trace", diagnostics)
-    counted = pipeline.count(trace, image, parse_options([]), diagnostics).contexts[()]
+    counted = pipeline.count(trace, image, parse_options([])).into(diagnostics).contexts[()]
 
     ran = Counter([*truth.steps[truth.step_history[0]].instructions, *truth.tail])
     for (first, last), count in counted.ranges.items():

@@ -3,7 +3,7 @@ import pytest
 from profaudit.oracle.symbolization import judge_symbolization
 from profref.diagnostics import Diagnostics
 from profref.image.binary import Image
-from support import INPUTS, require, run
+from support import INPUTS, build, require
 from support.recording import compiled
 
 
@@ -39,7 +39,7 @@ def test_gcc(version, tmp_path):
         "-o",
         tmp_path / "basic",
     ]
-    assert run(require("gcc"), *flags, INPUTS / "basic/basic.c", INPUTS / "start.c").returncode == 0
+    build("gcc", *flags, INPUTS / "basic/basic.c", INPUTS / "start.c")
     assert_agrees(tmp_path / "basic")
 
 

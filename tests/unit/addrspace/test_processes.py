@@ -192,3 +192,11 @@ def test_an_address_has_a_sure_bias_if_it_has_held_one_thing(events, options, pr
 )
 def test_code_is_known_once_addresses_alone_place_a_sample(events, options, code):
     assert placer_after(*events, **options).known_code() == code
+
+
+def test_the_first_four_gibibytes_of_an_extent_are_found_by_address():
+    """The limit keeps a damaged size from filling memory."""
+    processes = Processes()
+    processes[1] = Process(extents=(Extent(2**40, 2**40 + 2**33, 7),))
+    found = [processes.biases_at(2**40 + offset) for offset in (-1, 0, 2**32 - 1, 2**32)]
+    assert found == [set(), {7}, {7}, set()]

@@ -266,7 +266,9 @@ def test_one_function_is_singular():
 def attributed(aggregate, binary="blocks", diagnostics=None, **options):
     diagnostics = diagnostics or Diagnostics()
     program = pipeline.open_program(FIXTURES / binary, Options(**options), diagnostics)
-    pipeline.attribute(aggregate, program, Options(**options), diagnostics)
+    pipeline.attribute(aggregate, program, Options(**options), diagnostics.account).into(
+        diagnostics
+    )
     return {notice.code: notice.text for notice in diagnostics.warnings}
 
 

@@ -22,7 +22,7 @@ from support.bolt import FIXTURES, convert, convert_events, with_addresses
 def test_block_counts_are_those_of_perf2bolts_yaml(binary, trace):
     options, diagnostics = Options(), Diagnostics()
     program = pipeline.open_program(FIXTURES / binary, options, diagnostics)
-    aggregate = pipeline.read_input(FIXTURES / trace, program, options, diagnostics)
+    aggregate = pipeline.read_input(FIXTURES / trace, program, options).into(diagnostics)
     theirs = read_bolt_yaml(FIXTURES / f"{binary}.yaml")
     assert {key.kind for key in theirs.counts} == {"exec", "entry", "succ", "call"}
     assert pipeline.block_profile(aggregate, program, options) == theirs
@@ -121,7 +121,7 @@ def test_a_load_outside_a_sized_symbol_is_not_verified(symbol, offset, named, un
     program = pipeline.open_program(FIXTURES / "jumps.plain", Options(), Diagnostics())
     (data,) = program.elf.symbol_table.named(symbol)
     loads = {(program.elf.entry, data.address + offset): 1}
-    conversion = pipeline.attribute(Aggregate(loads=loads), program, Options(), Diagnostics())
+    conversion = pipeline.attribute(Aggregate(loads=loads), program, Options()).value
     assert [str(edge.target) for edge in conversion.fdata.loads] == named
     assert list(conversion.unverified) == unverified
 
@@ -141,7 +141,7 @@ def test_scanning_for_references_equals_decoding_everything(monkeypatch, binary)
         addresses = [a for f in program.functions for a in range(f.address, f.address + f.reach)]
         runs = {Run(Arrival.FROM_INSIDE, a, a + 1): Taken(1) for a in addresses}
         runs |= {Run(0, address): Taken(1) for address in addresses}
-        return pipeline.attribute(Aggregate(runs), program, Options(), Diagnostics())
+        return pipeline.attribute(Aggregate(runs), program, Options()).value
 
     plain = edges()
     monkeypatch.setattr(referrers, "WORTH_SCANNING", 0)

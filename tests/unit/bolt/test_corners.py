@@ -2,10 +2,11 @@
 
 from types import SimpleNamespace
 
+from profref.bolt.neighbours import START, Neighbours
+
 from profref.bolt import blocks, pipeline
 from profref.bolt.counting import BranchCounter
 from profref.bolt.imputation import impute_runs
-from profref.bolt.neighbours import START, Neighbours
 from profref.bolt.options import Options
 from profref.bolt.program import jumps
 from profref.bolt.program.binary import Program
@@ -24,7 +25,7 @@ from support.bolt import FIXTURES, convert, with_addresses
 def test_block_counts_of_every_byte_are_those_of_perf2bolts_yaml():
     options, diagnostics = Options(preaggregated=True), Diagnostics()
     program = pipeline.open_program(FIXTURES / "blocks", options, diagnostics)
-    aggregate = pipeline.read_input(FIXTURES / "blocks.records", program, options, diagnostics)
+    aggregate = pipeline.read_input(FIXTURES / "blocks.records", program, options).into(diagnostics)
     theirs = read_bolt_yaml(FIXTURES / "blocks.yaml")
     assert pipeline.block_profile(aggregate, program, options).counts == theirs.counts
 

@@ -131,7 +131,7 @@ def read(tmp_path, binary, samples, in_bulk):
         patch.object(neighbours.Neighbours, "add_array", autospec=True) as batches,
     ):
         batches.side_effect = add_array
-        result = pipeline.read_input(tmp_path / "in", program, options, diagnostics)
+        result = pipeline.read_input(tmp_path / "in", program, options).into(diagnostics)
     return (result, diagnostics), singly.call_count, batches.call_count
 
 

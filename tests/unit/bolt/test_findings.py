@@ -49,10 +49,12 @@ def test_a_fall_through_to_offset_zero_is_tallied_and_is_no_entry():
     binary = INPUTS / "fuzz" / "added-block"
     options, diagnostics = Options(preaggregated=True), Diagnostics()
     program = pipeline.open_program(binary, options, diagnostics)
-    aggregate = pipeline.read_input(binary.with_suffix(".preagg"), program, options, diagnostics)
+    aggregate = pipeline.read_input(binary.with_suffix(".preagg"), program, options).into(
+        diagnostics
+    )
     theirs = read_bolt_yaml(binary.with_suffix(".yaml"))
     assert pipeline.block_profile(aggregate, program, options).counts == theirs.counts
-    pipeline.attribute(aggregate, program, options, diagnostics)
+    pipeline.attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
     assert diagnostics.account.tallies["invented-self-calls"] == 9
 
 

@@ -33,7 +33,7 @@ def asked(form, binary, folder):
         (folder / "theirs").write_text(case[form])
         options, diagnostics = parse_options(["--pa", *case["flags"]], for_llvm(22)), Diagnostics()
         program = program or pipeline.open_program(SWEEPS / case["binary"], options, diagnostics)
-        aggregate = pipeline.read_input(folder / "records", program, options, diagnostics)
+        aggregate = pipeline.read_input(folder / "records", program, options).into(diagnostics)
         yield case, (aggregate, program, options, diagnostics)
 
 

@@ -7,8 +7,8 @@ from functools import cache
 import pytest
 
 from profaudit import api
-from profaudit.check.audit import reference_for
-from profaudit.check.case import Case
+from profaudit.converters import reference_for
+from profaudit.converters.case import Case
 from profaudit.tools import ToolKind
 from profref.image.elf import Elf
 from profref.model.trace import Mmap

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from profaudit import api, findings
-from profaudit.explain.prediction import predictor_of
-from profaudit.findings import MEASURED, ledger
-from profaudit.findings.ledger import read_entry
+from profaudit.ledger import MEASURED, ledger
+from profaudit.ledger.entries import read_entry
+from profaudit.ledger.prediction import predictor_of
 from profaudit.tools import ToolKind
 from support import INPUTS, ROOT
 from support.causes import PUBLICLY_REPORTED, ids, save

@@ -14,12 +14,12 @@ import pytest
 from profaudit import api
 from profaudit.api import InputError, UsageError, Verdict
 from profaudit.check import known
-from profaudit.check.audit import reference_for
-from profaudit.check.case import Case
-from profaudit.check.output import SAMPLE_PROFILES, read_output
-from profaudit.check.reference import Outcome, Run
-from profaudit.check.result import FailureKind, Finding, Stage, State
-from profaudit.explain.effect import Effect
+from profaudit.converters import reference_for
+from profaudit.converters.case import Case
+from profaudit.converters.output import SAMPLE_PROFILES, read_output
+from profaudit.converters.reference import Outcome, Run
+from profaudit.ledger.effect import Effect
+from profaudit.results.check import FailureKind, Finding, Stage, State
 from profaudit.tools import ToolKind
 from profref.image.elf import Elf
 from support import INPUTS, run

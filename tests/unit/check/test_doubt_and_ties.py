@@ -1,8 +1,8 @@
 import pytest
 
-from profaudit.check.doubt import examine
-from profaudit.check.hash_order import best_choice
 from profaudit.compare.table import Entry, Kind
+from profaudit.converters.hash_order import best_choice
+from profaudit.converters.unverified import examine
 from profref.model.profile import Frame
 
 SURE, ODD, ALSO_ODD = (Entry(Kind.BODY, *where) for where in ("f1", "g1", "g2"))

@@ -9,7 +9,7 @@ import pytest
 
 from profaudit.cli.main import main
 from profaudit.corpus.listing import Request, read_corpus
-from profaudit.corpus.result import CaseResult, CorpusResult, Problem
+from profaudit.results.corpus import CaseResult, CorpusResult, Problem
 from profref.diagnostics import InputError, UsageError
 from support import gate
 from support.corpus import Site, write_corpus

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from profaudit.check.result import Verdict
 from profaudit.fuzz import campaign, report
 from profaudit.fuzz.builds import choose_build
 from profaudit.fuzz.campaign import Campaign
@@ -18,6 +17,7 @@ from profaudit.fuzz.dice import Dice
 from profaudit.fuzz.programs import generate
 from profaudit.fuzz.statements import Feature
 from profaudit.fuzz.toolchain import Bolt, Compiler, Toolchain
+from profaudit.results.check import Verdict
 from profaudit.tools import Tool, ToolKind
 from profref.diagnostics import InputError
 

@@ -3,8 +3,8 @@
 import pytest
 
 from profaudit import api
-from profaudit.check.audit import reference_for
-from profaudit.check.case import Case
+from profaudit.converters import reference_for
+from profaudit.converters.case import Case
 from profaudit.tools import ToolKind
 from profref.bolt import pipeline
 from profref.bolt.options import Options

@@ -2,7 +2,10 @@
 
 import pytest
 
-from profaudit.check.result import (
+from profaudit.compare.comparison import compare
+from profaudit.compare.table import Entry, Kind
+from profaudit.reduce.symptom import symptom_of
+from profaudit.results.check import (
     Cause,
     Failure,
     FailureKind,
@@ -13,9 +16,6 @@ from profaudit.check.result import (
     State,
     Verdict,
 )
-from profaudit.compare.comparison import compare
-from profaudit.compare.table import Entry, Kind
-from profaudit.reduce.symptom import symptom_of
 
 RIGHT = {Entry(Kind.BODY, "f", "1"): 100, Entry(Kind.BODY, "g", "1"): 100}
 

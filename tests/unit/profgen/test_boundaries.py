@@ -57,7 +57,7 @@ def counted(stack, *records, name="calls"):
     diagnostics = Diagnostics()
     sample = Sample(tuple(BranchRecord(*record) for record in records), stack=stack)
     trace = Trace.of([sample], diagnostics)
-    return pipeline.count(trace, image(name), Options(), diagnostics), diagnostics
+    return pipeline.count(trace, image(name), Options()).into(diagnostics), diagnostics
 
 
 def test_external_frames_under_an_external_leaf_are_that_leaf():
@@ -128,7 +128,7 @@ def test_zeros_fill_a_function_to_its_last_byte():
 def test_contexts_of_the_wrong_kind_are_refused(name, context):
     counters = CounterProfile({context: Counters()}, context_sensitive=True)
     with pytest.raises(UnsupportedError, match="as this binary needs"):
-        pipeline.symbolize(counters, image(name), Options(), Diagnostics())
+        pipeline.symbolize(counters, image(name), Options())
 
 
 @pytest.mark.parametrize("version", [16, 19, 22])

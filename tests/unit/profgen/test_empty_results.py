@@ -18,8 +18,8 @@ def warnings_of(binary, events=None):
     trace = Trace.of(
         events or open_trace(FIXTURES / "inline.perfscript", Diagnostics()), diagnostics
     )
-    counters = pipeline.count(trace, image, options, diagnostics)
-    pipeline.symbolize(counters, image, options, diagnostics)
+    counters = pipeline.count(trace, image, options).into(diagnostics)
+    pipeline.symbolize(counters, image, options).into(diagnostics)
     return {notice.code for notice in diagnostics.warnings} & {"no-samples", "nothing-symbolized"}
 
 

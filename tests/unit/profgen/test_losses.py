@@ -1,7 +1,7 @@
 """What a conversion loses or doubts is counted. lit has the profiles themselves."""
 
 from profref.diagnostics import Diagnostics
-from profref.formats.trace import Trace
+from profref.formats.trace import Recording
 from profref.model.profile import Frame, FunctionProfile, Location, Profile
 from profref.model.trace import BranchRecord, Sample
 from profref.profgen import lines, pipeline
@@ -23,7 +23,7 @@ def test_lost_counts_and_stranded_contexts_are_tallied():
     }
     options, diagnostics = Options(cold_count=10**6, use_context_cost=False), Diagnostics()
     image = pipeline.open_image(INPUTS / "profgen" / "calls", options, diagnostics)
-    pipeline.finish(raw, None, image, options, diagnostics)
+    pipeline.finish(raw, None, image, options).into(diagnostics)
     assert diagnostics.account.tallies == {"stranded-contexts": 2, "lost-in-recursion": 107}
     assert diagnostics.warnings[0].text.startswith("3.43%(107/3121) of head and total counts")
 
@@ -40,7 +40,7 @@ def test_branches_to_and_from_other_code_are_tallied():
     ]
     options, diagnostics = Options(), Diagnostics()
     image = pipeline.open_image(INPUTS / "profgen" / "calls", options, diagnostics)
-    pipeline.count(Trace.of(samples, diagnostics), image, options, diagnostics)
+    pipeline.count(Recording.of(samples), image, options).into(diagnostics)
     names = "unwound-branches", "paired-external", "unpaired-external", "call-not-on-stack"
     assert [diagnostics.account.tallies[name] for name in names] == [3 * 5 + 7, 3 * 2, 3 * 1, 7]
 
@@ -61,7 +61,7 @@ def test_most_of_a_profile_may_be_lost():
     raw.functions = {(again,) * n + (Frame("f"),): FunctionProfile("f", 10**n) for n in range(4)}
     options, diagnostics = Options(cold_count=10**6, use_context_cost=False), Diagnostics()
     image = pipeline.open_image(INPUTS / "profgen" / "calls", options, diagnostics)
-    pipeline.finish(raw, None, image, options, diagnostics)
+    pipeline.finish(raw, None, image, options).into(diagnostics)
     # llvm-profgen 22 keeps the 1 and the 10.
     assert diagnostics.account.tallies["lost-in-recursion"] == 1100
 

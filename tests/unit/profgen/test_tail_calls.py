@@ -64,7 +64,7 @@ def test_a_probe_at_a_functions_end_does_not_move_its_counts():
     binary = INPUTS / "profgen" / "tail-probe"
     image = pipeline.open_image(binary, options, diagnostics)
     trace = open_trace(binary.with_suffix(".stacks.perfscript"), diagnostics)
-    counters = pipeline.count(trace, image, options, diagnostics)
+    counters = pipeline.count(trace, image, options).into(diagnostics)
     table = image.probes.everything()
     ((start, end),) = image.functions.named("only").ranges
     probe = table.in_range(start, end - 1)[-1]

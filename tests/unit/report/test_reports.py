@@ -13,8 +13,8 @@ import pytest
 
 from profaudit import api
 from profaudit.check import result as values
-from profaudit.check.result import Cause, Finding, Unverified, Verdict
 from profaudit.report import html, json_report, junit, wording
+from profaudit.results.check import Cause, Finding, Unverified, Verdict
 from support import ROOT, run
 from support.gate import LINE, LLVM_PROFILE, case_arguments, copying, fake_profgen
 

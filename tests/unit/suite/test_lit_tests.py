@@ -5,7 +5,7 @@ import re
 import pytest
 
 import support
-from profaudit.findings import ledger
+from profaudit.ledger import ledger
 from profaudit.suite.features import CAPABILITIES, reference_features
 from profaudit.tools import ToolKind
 

@@ -134,10 +134,10 @@ def test_unknown_fields_are_refused_by_name(load, options, named):
         load(perf_file([attribute(**options)], [RECORD]))
 
 
-def test_unknown_records_and_features_are_skipped(load):
+def test_records_without_effect_and_unknown_features_are_skipped(load):
     features = {bit: bytes(8) for bit in range(1, 256) if bit not in (2, 12, 24)}
     tracing_data = record(66, i32(16, 0)) + b"\xff" * 16
-    records = [record(63, u64(1)), tracing_data, RECORD, record(999)]
+    records = [record(5, u64(1, 1, 1)), tracing_data, RECORD, record(82)]
     events, diagnostics = load(perf_file([attribute(BASIC)], records, features))
     assert (events, diagnostics.account.tallies) == ([SAMPLE], {"other-records": 3})
 

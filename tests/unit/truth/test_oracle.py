@@ -12,7 +12,7 @@ from profref.bolt import pipeline as bolt
 from profref.bolt.options import Options as BoltOptions
 from profref.cli.profgen_flags import parse_options
 from profref.diagnostics import Diagnostics, ProfrefError
-from profref.formats.trace import open_trace
+from profref.formats.trace import Recording
 from profref.image.binary import Image
 from profref.model.counters import CounterProfile
 from profref.model.fdata import Taken
@@ -30,7 +30,7 @@ class Run:
 
     def counters(self, *flags):
         options, diagnostics = parse_options([*oracle.COUNTER_FLAGS, *flags]), Diagnostics()
-        return pipeline.count(open_trace(self.trace, diagnostics), self.image, options, diagnostics)
+        return pipeline.count(Recording(self.trace), self.image, options).into(diagnostics)
 
     def broken_by(self, counters):
         return broken(oracle.judge_counters(self.truth, self.image, counters))
@@ -74,7 +74,7 @@ def test_empty_counters(run):
 
 def test_a_wrong_entry_count(run):
     counters = run.counters("--ignore-stack-samples")
-    profile = pipeline.symbolize(counters, run.image, parse_options([]), Diagnostics())
+    profile = pipeline.symbolize(counters, run.image, parse_options([])).value
     next(f for f in profile.functions.values() if f.name == "fibonacci").head += 1
     (violation,) = oracle.judge_entry_counts(run.truth, run.image, profile).violations
     assert (violation.place, violation.actual - violation.expected) == ("fibonacci", 1)

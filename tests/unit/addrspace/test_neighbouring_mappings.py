@@ -1,15 +1,15 @@
-"""Where each rule of placement stops applying."""
+"""What a mapping next to the binary's does to its placement."""
 
 import pytest
 
 from profref.addrspace import rebase
-from profref.addrspace.processes import Extent, Process, Processes
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.trace import Trace
 from profref.model.layout import Layout, Segment
 from profref.model.trace import BranchRecord, Mmap, Sample
 
 BIAS = 0x5500_0000_0000
+
 LAYOUT = Layout(("prog",), (Segment(0x2000, 0x2000, 0x1000, 0x1000, True),), relocatable=True)
 
 
@@ -40,11 +40,3 @@ def test_another_file_leaves_the_binary_loaded_if_it_only_touches_it():
 def test_twelve_other_files_are_listed(files, ending):
     _, warnings = place(*(page(0x1000 * n, f"/{n}") for n in range(files)))
     assert warnings["other-names"].endswith(f": 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, {ending}")
-
-
-def test_the_first_four_gibibytes_of_an_extent_are_found_by_address():
-    """The limit keeps a damaged size from filling memory."""
-    processes = Processes()
-    processes[1] = Process(extents=(Extent(2**40, 2**40 + 2**33, 7),))
-    found = [processes.biases_at(2**40 + offset) for offset in (-1, 0, 2**32 - 1, 2**32)]
-    assert found == [set(), {7}, {7}, set()]
