@@ -10,10 +10,11 @@ Nothing here imports profref: an oracle that shares the reference's code shares 
 """
 
 from profaudit.truth.errors import RecordError, UnrecordableError
-from profaudit.truth.execution import Execution, Mapping, Step
+from profaudit.truth.execution import Execution
 from profaudit.truth.perfscript import write_perfscript
 from profaudit.truth.qemu import record
 from profaudit.truth.sampling import Sample, Sampling, Stacks, samples
+from profaudit.truth.steps import Mapping, Step
 
 __all__ = [
     "Execution",

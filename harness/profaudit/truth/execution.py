@@ -4,43 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
-from profaudit.truth.arch import Flow, Instruction
-
-if TYPE_CHECKING:
-    from profaudit.truth.stacks import CallStacks
-
-
-class Step(NamedTuple):
-    """Code that ran with no taken branch, and the taken branch that ended it."""
-
-    instructions: tuple[Instruction, ...]
-    target: int
-
-    @property
-    def start(self) -> int:
-        return self.instructions[0].address
-
-    @property
-    def source(self) -> int:
-        return self.instructions[-1].address
-
-    @property
-    def flow(self) -> Flow:
-        return self.instructions[-1].flow
-
-
-class Mapping(NamedTuple):
-    """Executable pages."""
-
-    time: int
-    """How many branches had been taken when they were mapped."""
-    start: int
-    size: int
-    file_offset: int
-    protection: str
-    path: str
+from profaudit.truth.arch import Instruction
+from profaudit.truth.stacks import CallStacks, Start, replay
+from profaudit.truth.steps import Mapping, Step, mapping_at
 
 
 @dataclass(frozen=True)
@@ -61,14 +28,9 @@ class Execution:
     """None if the recording stopped the program at its limit."""
 
     @cached_property
-    def stacks(self) -> "CallStacks":
+    def stacks(self) -> CallStacks:
         """The call stack at every time. Raises UnrecordableError if the program has several."""
-        from profaudit.truth.stacks import replay
-
-        return replay(self)
+        return replay(self.program, self.steps, self.history, self.mappings, Start())
 
     def mapping_at(self, address: int, time: int) -> Mapping | None:
-        for mapping in reversed(self.mappings):
-            if mapping.time <= time and 0 <= address - mapping.start < mapping.size:
-                return mapping
-        return None
+        return mapping_at(self.mappings, address, time)

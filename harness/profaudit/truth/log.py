@@ -12,8 +12,8 @@ from collections.abc import Iterable
 
 from profaudit.truth.arch import Architecture, Flow, Instruction
 from profaudit.truth.errors import RecordError, UnrecordableError
-from profaudit.truth.execution import Step
 from profaudit.truth.process import Process
+from profaudit.truth.steps import Step
 
 _EXECUTED = re.compile(rb"Trace \d+: \S+ \[[0-9a-f]+/([0-9a-f]+)/")
 _LISTED = re.compile(rb"0x([0-9a-f]+): ((?: [0-9a-f]{8}\b)|(?: [0-9a-f]{2}\b)+)")

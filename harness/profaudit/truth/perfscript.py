@@ -6,8 +6,9 @@ from functools import cache
 from pathlib import PurePath
 from typing import BinaryIO
 
-from profaudit.truth.execution import Execution, Mapping
+from profaudit.truth.execution import Execution
 from profaudit.truth.sampling import Sampling, samples
+from profaudit.truth.steps import Mapping
 
 PID = 1000
 """The real one would make two recordings of one run differ."""

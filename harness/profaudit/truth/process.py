@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from profaudit.truth.errors import UnrecordableError
-from profaudit.truth.execution import Mapping
 from profaudit.truth.program import Program
+from profaudit.truth.steps import Mapping
 
 _PAGE = 4096
 _LOADER = re.compile(r"(start_code|entry) +0x([0-9a-f]+)")

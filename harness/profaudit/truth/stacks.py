@@ -17,8 +17,8 @@ from elftools.common.exceptions import ELFError
 
 from profaudit.truth.arch import Effect, Flow, Instruction
 from profaudit.truth.errors import UnrecordableError
-from profaudit.truth.execution import Execution, Step
 from profaudit.truth.landing_pads import LandingPads
+from profaudit.truth.steps import Mapping, Step, mapping_at
 
 _FRAME_EFFECTS = (Effect.LINKS_FRAME, Effect.RESTORES_FRAME, Effect.CLOBBERS_FRAME)
 MAX_WALK = 127
@@ -36,6 +36,15 @@ class Frame(NamedTuple):
     """What the function last did to the frame pointer. It starts with its caller's."""
     setjmps: frozenset[int] = frozenset()
     """Where a longjmp could come back to it."""
+
+
+class Start(NamedTuple):
+    """The stack that a flow of control begins with."""
+
+    frames: Sequence[Frame] = (Frame(0, None),)
+    """Outermost first."""
+    is_handler: bool = False
+    """The kernel called it, so it may return though no call was seen."""
 
 
 @dataclass(frozen=True)
@@ -63,22 +72,36 @@ class CallStacks:
                 yield current.call.end
             frame = current.caller
 
+    def fork(self, time: int, since_branch: Sequence[Instruction]) -> Start:
+        """A copy of the stack, some instructions into the step at `time`."""
+        current = self.frames[self.history[time]]
+        chain = [current._replace(pointer=_last_frame_effect(since_branch) or current.pointer)]
+        while chain[-1].call:
+            chain.append(self.frames[chain[-1].caller])
+        return Start([f._replace(caller=max(n - 1, 0)) for n, f in enumerate(reversed(chain))])
 
-def replay(execution: Execution) -> CallStacks:
+
+def replay(
+    program: Path,
+    distinct: Sequence[Step],
+    steps: Sequence[int],
+    mappings: Sequence[Mapping],
+    start: Start,
+) -> CallStacks:
     """Where a longjmp fits several frames, take the innermost that every later return fits."""
-    machine = _Replay(execution)
+    machine = _Replay(distinct, mappings, start)
     known: dict[tuple[int, int], int] = {}
-    history = array("I", [0])
+    frame = len(start.frames) - 1
+    history = array("I", [frame])
     unwinds: list[int] = []
     untried: list[tuple[int, int]] = []
     tried: set[tuple[int, int]] = set()
-    time = frame = furthest = 0
-    steps = execution.history
+    time = furthest = 0
     while time < len(steps):
         key = (frame, steps[time])
         after = known.get(key)
         if after is None:
-            step = execution.steps[steps[time]]
+            step = distinct[steps[time]]
             if landings := machine.landings(frame, step, time):
                 fresh = [(time, f) for f in reversed(landings) if (time, f) not in tried]
                 untried += fresh
@@ -88,7 +111,7 @@ def replay(execution: Execution) -> CallStacks:
         if after is None:
             furthest = max(furthest, time)
             if not untried:
-                raise _lost(execution.program, execution.steps[steps[furthest]])
+                raise _lost(program, distinct[steps[furthest]])
             time, after = untried.pop()
             del history[time + 1 :]
             while unwinds and unwinds[-1] >= time:
@@ -103,9 +126,13 @@ def _lost(program: Path, step: Step) -> UnrecordableError:
     return UnrecordableError(
         f"{program}: cannot follow its call stack: the return at {step.source:#x} goes to "
         f"{step.target:#x}, which is not its caller",
-        remedy="a program that switches stacks (swapcontext, retpolines) can only be recorded "
-        "without --stacks and --truth",
+        remedy="a program that switches stacks (swapcontext, retpolines, a longjmp out of a "
+        "signal handler) can only be recorded without --stacks and --truth",
     )
+
+
+def _last_frame_effect(instructions: Sequence[Instruction]) -> Effect | None:
+    return next((i.effect for i in reversed(instructions) if i.effect in _FRAME_EFFECTS), None)
 
 
 def _may_unwind(step: Step) -> bool:
@@ -115,16 +142,17 @@ def _may_unwind(step: Step) -> bool:
 
 
 class _Replay:
-    def __init__(self, execution: Execution) -> None:
-        self.frames = [Frame(0, None)]
-        self._execution = execution
-        self._index = {self.frames[0]: 0}
+    def __init__(self, steps: Sequence[Step], mappings: Sequence[Mapping], start: Start) -> None:
+        self.frames = list(start.frames)
+        self._mappings = mappings
+        self._is_handler = start.is_handler
+        self._index = {frame: index for index, frame in enumerate(self.frames)}
         self._pads = cache(LandingPads)
         self._pointer: dict[int, Effect | None] = {}
-        self._unwinders = {id(step) for step in execution.steps if _may_unwind(step)}
+        self._unwinders = {id(step) for step in steps if _may_unwind(step)}
         self._longjmp_targets = {
             step.target
-            for step in execution.steps
+            for step in steps
             if id(step) in self._unwinders and step.flow is Flow.INDIRECT_JUMP
         }
 
@@ -132,7 +160,9 @@ class _Replay:
         """The frame after an ordinary step; None if it returns where nothing called."""
         current = self.frames[frame]
         if step.flow is Flow.RETURN:
-            if current.call is None or current.call.end != step.target:
+            if current.call is None:
+                return 0 if self._is_handler else None
+            if current.call.end != step.target:
                 return None
             if step.target not in self._longjmp_targets:
                 return current.caller
@@ -162,7 +192,7 @@ class _Replay:
         return found
 
     def _landing_pad(self, call: Instruction, time: int) -> int | None:
-        mapping = self._execution.mapping_at(call.address, time)
+        mapping = mapping_at(self._mappings, call.address, time)
         if mapping is None or not Path(mapping.path).is_file():
             return None
         shift = mapping.start - mapping.file_offset
@@ -177,8 +207,7 @@ class _Replay:
 
     def _last_frame_effect(self, step: Step) -> Effect | None:
         if id(step) not in self._pointer:
-            effects = (i.effect for i in reversed(step.instructions) if i.effect in _FRAME_EFFECTS)
-            self._pointer[id(step)] = next(effects, None)
+            self._pointer[id(step)] = _last_frame_effect(step.instructions)
         return self._pointer[id(step)]
 
     def _intern(self, frame: Frame) -> int:
