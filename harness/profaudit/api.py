@@ -9,6 +9,7 @@ from profaudit.converters.case import Allowance, Case, Limits, Settings
 from profaudit.results import Result
 from profaudit.results.check import CheckResult, DiffResult, Judgement, Verdict
 from profaudit.results.doctor import DoctorResult
+from profaudit.results.fit import FitResult
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
 from profref.diagnostics import InputError, ProfrefError, UsageError
@@ -18,6 +19,7 @@ __all__ = [
     "CheckResult",
     "DiffResult",
     "DoctorResult",
+    "FitResult",
     "InputError",
     "ProfrefError",
     "UsageError",
@@ -25,6 +27,7 @@ __all__ = [
     "check",
     "diff",
     "doctor",
+    "fit",
     "report",
 ]
 
@@ -139,6 +142,26 @@ def doctor(
         require_inputs(case)
         limits = Limits(max_loss, min_samples, min_density)
         result = diagnose(case, ToolKind(converter), limits=limits, announce=announce)
+    return with_given_names(result, names)
+
+
+def fit(
+    binary: PathLike,
+    profile: PathLike,
+    *,
+    min_applied: float = 90.0,
+    debug_binary: PathLike | None = None,
+) -> FitResult:
+    """How much of `profile` will clang or llvm-bolt apply to this build? The result is true if it
+    is at least the percentage `min_applied`."""
+    from profaudit.check.spool import spooled, with_given_names
+    from profaudit.fit.assess import assess
+
+    if not 0 <= min_applied <= 100:
+        raise UsageError(f"min_applied is {min_applied}", remedy="give a percentage from 0 to 100")
+    with spooled(Path(binary), Path(profile)) as (paths, names):
+        debug = Path(debug_binary) if debug_binary else None
+        result = assess(paths[0], paths[1], min_applied, debug)
     return with_given_names(result, names)
 
 

@@ -14,6 +14,7 @@ COMMANDS = {
     "check": "judge a profile, a tool, or an upgrade from one tool to another",
     "diff": "compare two profiles",
     "doctor": "say where a recording's samples go, and why",
+    "fit": "say how much of a profile applies to a build, and why not the rest",
     "convert": "rewrite a trace in the form that another tool reads",
     "suite": "run the lit suite on a tool",
     "record": "make branch samples under qemu, without LBR hardware",

@@ -51,7 +51,7 @@ def add_threshold_arguments(parser: argparse.ArgumentParser, title: str) -> None
     add = parser.add_argument_group(title).add_argument
     add(
         "--min-overlap",
-        type=_overlap,
+        type=least_share,
         metavar="PERCENT",
         help="the least share of their counts that both must have in the same places",
     )
@@ -94,13 +94,13 @@ def count(text: str) -> int:
     return int(text)
 
 
-def _overlap(text: str) -> float:
+def least_share(text: str) -> float:
     """Someone who writes 0.95 means 95%. Taken as 0.95%, it would let nearly anything pass."""
     value = percentage(text)
     if 0 < value <= 1 and not text.endswith("%"):
         raise argparse.ArgumentTypeError(f"{text} is ambiguous: write {100 * value:g}% or {text}%")
     if value > 100:
-        raise argparse.ArgumentTypeError("an overlap is at most 100%")
+        raise argparse.ArgumentTypeError("a share is at most 100%")
     return value
 
 

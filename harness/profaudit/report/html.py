@@ -11,18 +11,27 @@ import jinja2
 from markupsafe import Markup
 
 from profaudit import text
-from profaudit.report import wording
+from profaudit.report import fit, wording
 from profaudit.report.verdicts import size_text
 from profaudit.results import Result
 from profaudit.results.check import DiffResult, Samples
 from profaudit.results.corpus import CorpusResult
 from profaudit.results.doctor import DoctorResult
+from profaudit.results.fit import Fate, FitResult, Weights
 from profaudit.text import function_name, printable
 
 FUNCTIONS_SHOWN = 200
 DIFFERENCES_SHOWN = 50
 LINES_AROUND = 3
 WIDEST_LINE = 200
+
+_FIT_COLOURS = {
+    Fate.EXACT: "hsl(150 50% 38%)",
+    Fate.GUESSED: "hsl(45 85% 50%)",
+    Fate.MISPLACED: "hsl(25 80% 52%)",
+    Fate.LOST: "hsl(3 70% 50%)",
+    Fate.UNKNOWN: "hsl(212 10% 60%)",
+}
 
 
 class Slice(NamedTuple):
@@ -54,7 +63,10 @@ def render(result: Result | CorpusResult) -> str:
         source_lines=_source_lines,
         fates_of=_fates,
         hot_of=_hot,
-        check=None if isinstance(result, DiffResult | CorpusResult) else result,
+        check=None if isinstance(result, DiffResult | CorpusResult | FitResult) else result,
+        fit=result if isinstance(result, FitResult) else None,
+        fit_words=fit,
+        fit_slices=_fit_slices,
         diff=result if isinstance(result, DiffResult) else None,
         corpus=result if isinstance(result, CorpusResult) else None,
     )
@@ -92,6 +104,13 @@ def _fates(samples: Samples) -> list[Slice]:
         colour = f"hsl({(35 - 32 * index) % 360} 75% 52%)"
         slices.append(Slice(f"dropped: {reason}", count, count / samples.read, colour))
     return slices
+
+
+def _fit_slices(weights: Weights) -> list[Slice]:
+    return [
+        Slice(fit.FATES[fate], weights.of(fate), weights.share(fate), _FIT_COLOURS[fate])
+        for fate in filter(weights.of, Fate)
+    ]
 
 
 def _hot(samples: Samples) -> list[Slice]:

@@ -8,6 +8,7 @@ from profaudit.results import Result
 from profaudit.results.check import CheckResult, DiffResult
 from profaudit.results.codec import from_data, to_data
 from profaudit.results.doctor import DoctorResult
+from profaudit.results.fit import FitResult
 from profaudit.text import demangled
 from profref.diagnostics import ProfrefError
 
@@ -18,6 +19,7 @@ _SCHEMAS: dict[str, type[Result]] = {
     "profaudit.check": CheckResult,
     "profaudit.diff": DiffResult,
     "profaudit.doctor": DoctorResult,
+    "profaudit.fit": FitResult,
 }
 
 
@@ -68,7 +70,7 @@ def _functions(data: Any) -> Iterator[str]:
             yield from _functions(item)
     elif isinstance(data, dict):
         for key, value in data.items():
-            if key in ("function", "target") and isinstance(value, str):
+            if key in ("function", "target", "new_name") and isinstance(value, str):
                 yield value
             elif key in ("hottest", "lost_hot_functions") and not isinstance(value, int):
                 yield from value

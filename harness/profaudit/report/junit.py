@@ -9,6 +9,7 @@ from profaudit.report import terminal, wording
 from profaudit.results import Result
 from profaudit.results.check import CheckResult, DiffResult, Judgement, State
 from profaudit.results.doctor import DoctorResult
+from profaudit.results.fit import FitResult
 from profaudit.text import printable, readable
 
 _SHOWN = 10
@@ -29,7 +30,9 @@ def render(result: Result) -> str:
     if isinstance(result, CheckResult):
         return render_cases("profaudit check", check_cases(result))
     if isinstance(result, DoctorResult):
-        return render_cases("profaudit doctor", _doctor_cases(result))
+        return render_cases("profaudit doctor", _cause_cases(result.trace, result))
+    if isinstance(result, FitResult):
+        return render_cases("profaudit fit", _cause_cases(result.profile, result))
     return render_cases("profaudit diff", _diff_cases(result))
 
 
@@ -92,13 +95,13 @@ def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCas
     )
 
 
-def _doctor_cases(result: DoctorResult) -> Iterator[TestCase]:
+def _cause_cases(group: str, result: DoctorResult | FitResult) -> Iterator[TestCase]:
     for outcome, causes in ("failure", result.problems), (None, result.notes):
         for cause in causes:
             details = terminal.plain(terminal.cause_lines("cause", cause))
-            yield TestCase(result.trace, cause.code, outcome, cause.text, details)
+            yield TestCase(group, cause.code, outcome, cause.text, details)
     yield TestCase(
-        result.trace,
+        group,
         "verdict",
         _ELEMENTS.get(result.exit_status),
         f"{result.verdict}: {result.summary}",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from profaudit.compare.comparison import Comparison
 from profaudit.compare.thresholds import Measurement
-from profaudit.report import verdicts, wording
+from profaudit.report import fit, verdicts, wording
 from profaudit.results import Result
 from profaudit.results.check import (
     Cause,
@@ -23,6 +23,7 @@ from profaudit.results.check import (
     Upgrade,
 )
 from profaudit.results.doctor import DoctorResult, Share
+from profaudit.results.fit import Fate, FitResult
 from profaudit.text import counted, function_name, percent, printable, readable
 
 SHOWN = 3
@@ -63,6 +64,8 @@ def result_lines(result: Result, shown: int | None = SHOWN) -> Iterator[Line]:
         lines = _check_lines(result, shown)
     elif isinstance(result, DoctorResult):
         lines = _doctor_lines(result, shown)
+    elif isinstance(result, FitResult):
+        lines = _fit_lines(result, shown and 2 * shown)
     else:
         lines = _diff_lines(result, shown)
     yield from lines if shown is None else shortened(lines, MOST_LINES - 2)
@@ -124,6 +127,29 @@ def _share_lines(noun: str, shares: tuple[Share, ...], shown: int | None) -> Ite
         drops = f"  (dropped: {wording.drops_text(share)})" if share.dropped else ""
         yield Line(f"{share.read:>12,} {share.used:>12,}  {wording.share_name(share)}{drops}")
     yield from _more(len(shares), shown, "row")
+
+
+def _fit_lines(result: FitResult, shown: int | None) -> Iterator[Line]:
+    for cause in result.problems:
+        yield from cause_lines(f"problem [{cause.code}]", cause, "bold red")
+    yield Line(f"binary   {result.binary}")
+    yield Line(f"profile  {result.profile}")
+    yield Line()
+    for fate in filter(result.weights.of, Fate):
+        yield Line(f"{percent(result.weights.share(fate)):>8}  {fit.FATES[fate]}", "", Rank.VERDICT)
+    yield from [Line()] * bool(result.misfits)
+    hints = {}
+    for misfit in result.misfits[:shown]:
+        cause, share = fit.cause_of(misfit), percent(misfit.weights.total / result.weights.total)
+        text = (
+            f"{share:>8}  {function_name(misfit.function)} [{cause.code}]: {readable(cause.text)}"
+        )
+        yield Line(text, "dim" if misfit.weights.unknown else "yellow")
+        hints[cause.remedy] = Line(f"hint: {cause.remedy}", rank=Rank.NOTE)
+    yield from _more(len(result.misfits), shown, "function")
+    yield from (line for remedy, line in hints.items() if remedy and not result.passed)
+    for cause in result.notes:
+        yield from cause_lines(f"note [{cause.code}]", cause, "yellow", Rank.NOTE)
 
 
 def _check_lines(result: CheckResult, shown: int | None) -> Iterator[Line]:

@@ -2,6 +2,7 @@
 
 from profaudit.results.check import CheckResult, DiffResult
 from profaudit.results.doctor import DoctorResult
+from profaudit.results.fit import FitResult
 
-Result = CheckResult | DiffResult | DoctorResult
+Result = CheckResult | DiffResult | DoctorResult | FitResult
 """What a report can show."""

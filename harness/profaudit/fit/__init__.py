@@ -1,0 +1,1 @@
+"""How much of a profile the consumer will apply to a build, from those two alone."""
