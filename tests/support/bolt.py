@@ -6,6 +6,7 @@ from profref.bolt import pipeline
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics
 from profref.dialect import for_llvm
+from profref.fast import bolt as fast
 from profref.formats.trace import Recording, open_trace
 from support import INPUTS
 
@@ -22,9 +23,7 @@ def with_addresses(records, binary):
 
 def convert(binary, path, *flags, version=22, diagnostics=None):
     options = parse_options(flags, for_llvm(version))
-    return pipeline.convert(
-        FIXTURES / binary, FIXTURES / path, options, diagnostics or Diagnostics()
-    )
+    return fast.convert(FIXTURES / binary, FIXTURES / path, options, diagnostics or Diagnostics())
 
 
 def events_of(name):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 REFERENCE = "ref/profref"
-PACKAGES = ("addrspace", "profgen", "bolt")
+PACKAGES = ("addrspace", "profgen", "bolt", "fast")
 HERE = Path(__file__).resolve().parent
 
 

@@ -21,7 +21,7 @@ ON_IMPORT = "import"
 # The tests of the three packages that need no external tool. Other tests can only kill more.
 _PYTEST = (
     *(f"tests/unit/{package}" for package in PACKAGES),
-    *(f"tests/property/test_{name}*.py" for name in (*PACKAGES, "bulk")),
+    *(f"tests/property/test_{name}*.py" for name in PACKAGES),
 )
 
 Lines = dict[str, dict[str, list[int]]]

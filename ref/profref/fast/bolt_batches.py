@@ -34,6 +34,9 @@ class BranchBatches:
     def accepts(self, records: Records, biases: set[int]) -> bool:
         may_show_skylake = self._counter.awaits_skylake and records.sizes.max() >= SKYLAKE_DEPTH
         are_known = self._known_biases is None or biases <= self._known_biases
+        if self._counter.keep_outside_sources and biases != {0}:
+            # No stand-in means what a source does that is outside, but would be inside at bias 0.
+            are_known &= bool((records.sources - self._start >= self._size).all())
         return self._has_outside and are_known and not may_show_skylake
 
     def add(self, records: Records, biases: Array) -> None:
@@ -74,9 +77,7 @@ class BranchBatches:
         outside = np.flatnonzero(moved - self._start >= self._size)
         recorded = addresses[outside]
         stand_ins = self._stand_ins[(recorded >= np.uint64(INTERRUPT_SPACE)).view(np.uint8)]
-        if keep:
-            stand_ins = np.where(recorded - self._start >= self._size, recorded, stand_ins)
-        moved[outside] = stand_ins
+        moved[outside] = recorded if keep else stand_ins
         return moved
 
     def _touching(self, numbers: Array) -> NDArray[np.bool_]:

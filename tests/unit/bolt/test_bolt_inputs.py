@@ -4,9 +4,10 @@ import pytest
 
 from profref.bolt import pipeline
 from profref.bolt.options import Options
-from profref.bolt.program import referrers
 from profref.bolt.statistics import parse_statistics, statistics_line
 from profref.diagnostics import Diagnostics, Drop, InputError, ProfrefError, UnsupportedError
+from profref.fast import bolt as fast
+from profref.fast import referrers
 from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.image.bat import SECTION
 from profref.image.elf import Elf
@@ -136,14 +137,14 @@ def test_the_statistics_line_reads_back():
 
 @pytest.mark.parametrize("binary", ["blocks", "jumps", "jumps.plain", "arm", "broken", "shapes"])
 def test_scanning_for_references_equals_decoding_everything(monkeypatch, binary):
-    def edges():
-        program = pipeline.open_program(FIXTURES / binary, Options(), Diagnostics())
+    def edges(stages):
+        program = stages.open_program(FIXTURES / binary, Options(), Diagnostics())
         addresses = [a for f in program.functions for a in range(f.address, f.address + f.reach)]
         runs = {Run(Arrival.FROM_INSIDE, a, a + 1): Taken(1) for a in addresses}
         runs |= {Run(0, address): Taken(1) for address in addresses}
         return pipeline.attribute(Aggregate(runs), program, Options()).value
 
-    plain = edges()
+    plain = edges(pipeline)
     monkeypatch.setattr(referrers, "WORTH_SCANNING", 0)
-    assert edges() == plain
+    assert edges(fast) == plain
     assert plain.fdata.total

@@ -14,6 +14,7 @@ import pytest
 from profref.bolt.program.aarch64 import AArch64
 from profref.bolt.program.machine import Code, Dispatch, Form
 from profref.bolt.program.x86_64 import X86
+from profref.fast import references
 from profref.image.arch import Instruction, Kind
 from profref.image.elf import Section
 
@@ -61,7 +62,7 @@ def test_aarch64_distances():
         is_operand = re.fullmatch(r"(adr|ldr|ldrsw|prfm) [^[]*", text)
         is_branch = re.match(r"(bl?|bc?\.\w+|[ct]bn?z) ", text)
         code = Code(START - 8, packed(NOP, NOP, word) + b"\0")
-        found = zip(*AArch64().possible_references(code), strict=True)
+        found = zip(*references.aarch64_references(code), strict=True)
         wanted = [(8, last_number(text) - code.address)] if is_operand or is_branch else []
         assert list(found) == wanted, text
         used = [(START, last_number(text))] if is_operand else []
@@ -138,19 +139,19 @@ def test_x86_references_are_those_of_the_opcode_map():
             wanted = [4 - 0x70]
         elif byte in range(5, 0x40, 8):  # A ModRM byte with mod 0 and r/m 5.
             wanted = [near_target + immediate for immediate in (0, 1, 2, 4)]
-        places, targets = X86().possible_references(Code(START, data))
+        places, targets = references.x86_references(Code(START, data))
         assert (set(places.tolist()) <= {2}, sorted(targets.tolist())) == (True, wanted)
 
 
 def test_an_x86_reference_may_be_cut_short():
-    places, targets = X86().possible_references(Code(START, b"\x80\xe8"))
+    places, targets = references.x86_references(Code(START, b"\x80\xe8"))
     assert (places.tolist(), targets.tolist()) == ([1], [6])
 
 
 def test_x86_slot_jumps():
     # jmp *0x11223344(%rip); jmp *0x11223344
     data = bytes.fromhex("909090 ff2544332211 ff242544332211")
-    found = X86().possible_slot_jumps(Code(START + 3, data))
+    found = references.slot_jumps(Code(START + 3, data))
     assert list(found) == [(START + 6, START + 12 + 0x11223344), (START + 12, 0x11223344)]
 
 

@@ -4,12 +4,12 @@ import struct
 
 import pytest
 
-from profref.bolt.program import referrers
 from profref.bolt.program.aarch64 import AArch64
 from profref.bolt.program.binary import Program
 from profref.bolt.program.jumps import find_jumps
 from profref.bolt.program.machine import Code
 from profref.bolt.program.x86_64 import X86
+from profref.fast import references
 from profref.image.arch import Instruction, Kind
 from profref.image.elf import Elf, Section
 from support.bolt import FIXTURES
@@ -56,14 +56,14 @@ def arm(*lines):
     return Code(START, struct.pack(f"<{len(lines)}I", *(WORDS[line] for line in lines)))
 
 
-def references(machine, code):
-    return set(zip(*(array.tolist() for array in machine.possible_references(code)), strict=True))
+def scanned(scan, code):
+    return set(zip(*(array.tolist() for array in scan(code)), strict=True))
 
 
 def test_aarch64_references_have_their_whole_reach():
     code = arm(*WORDS)
     wanted = {(4 * n, 4 * n + int(line.rpartition("#")[2])) for n, line in enumerate(RELATIVE)}
-    assert references(AArch64(), code) == wanted
+    assert scanned(references.aarch64_references, code) == wanted
     first_operand = 4 * RELATIVE.index("ldr x1, #1048572")
     used = {(START + at, START + target) for at, target in wanted if at >= first_operand}
     assert set(AArch64().addresses_used(code)) == used
@@ -124,8 +124,10 @@ def test_every_x86_reference_is_a_possible_one(distance):
     for opcode, size, immediate in forms + [(opcode, 4, after) for opcode, after in OPERANDS]:
         before = b"\x90" * 7 + bytes.fromhex(opcode)
         data = before + distance.to_bytes(size, "little", signed=True) + bytes.fromhex(immediate)
-        assert (len(before) - 1, len(data) + distance) in references(X86(), Code(START, data))
-    assert references(X86(), Code(START, b"\x90\x50\xc3")) == set()
+        assert (len(before) - 1, len(data) + distance) in scanned(
+            references.x86_references, Code(START, data)
+        )
+    assert scanned(references.x86_references, Code(START, b"\x90\x50\xc3")) == set()
 
 
 @pytest.mark.parametrize(
@@ -146,10 +148,9 @@ def test_x86_padding(padding, sound):
 @pytest.mark.parametrize("piece", [24, 4096])
 @pytest.mark.parametrize("binary", ["blocks", "jumps", "arm", "library.so", "library-arm.so"])
 def test_the_scan_finds_each_reference_that_decoding_does(monkeypatch, binary, piece):
-    monkeypatch.setattr(referrers, "WORTH_SCANNING", 0)
-    monkeypatch.setattr(referrers, "_PIECE", piece)
+    monkeypatch.setattr(references, "_PIECE", piece)
     program = Program(Elf(FIXTURES / binary))
-    functions, scan = list(program.functions), referrers.Referrers(program)
+    functions, scan = list(program.functions), references.References(program)
     checked = 0
     for function in functions:
         body = program.body(function)
@@ -163,9 +164,11 @@ def test_the_scan_finds_each_reference_that_decoding_does(monkeypatch, binary, p
             section = program.section_at(target)
             if section and section.has_bytes and all(f.address != target for f in functions):
                 at = range(target, target + 1)
-                assert function in scan.of(at)
-                assert len(scan.of(at)) < len(functions)
+                assert function in scan.functions_with(at)
+                assert len(scan.functions_with(at)) < len(functions)
                 for other in functions:
-                    assert (function in scan.of(at, besides=other)) == (other is not function)
+                    assert (function in scan.functions_with(at, besides=other)) == (
+                        other is not function
+                    )
                 checked += 1
     assert checked

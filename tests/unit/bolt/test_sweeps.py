@@ -43,7 +43,8 @@ BINARIES = sorted({case["binary"] for case in answers()})
 @pytest.mark.parametrize("binary", BINARIES)
 def test_fall_throughs_and_statistics(tmp_path, binary):
     for case, arguments in asked("fdata", binary, tmp_path):
-        conversion, tallies = pipeline.attribute(*arguments), arguments[-1].account.tallies
+        conversion = pipeline.attribute(*arguments[:3]).into(arguments[-1])
+        tallies = arguments[-1].account.tallies
         place = case["flags"], case["records"][:16]
         assert conversion.fdata == read_fdata(tmp_path / "theirs"), place
         assert conversion.statistics == parse_statistics("\n".join(case["report"])), place

@@ -3,7 +3,7 @@
 import pytest
 
 from profref.diagnostics import Diagnostics
-from profref.formats.trace import Trace, open_trace
+from profref.formats.trace import Recording, open_trace
 from profref.model.trace import BranchRecord, Sample
 from profref.profgen import pipeline
 from profref.profgen.options import Options
@@ -15,9 +15,7 @@ FIXTURES = INPUTS / "profgen"
 def warnings_of(binary, events=None):
     options, diagnostics = Options(), Diagnostics()
     image = pipeline.open_image(FIXTURES / binary, options, diagnostics)
-    trace = Trace.of(
-        events or open_trace(FIXTURES / "inline.perfscript", Diagnostics()), diagnostics
-    )
+    trace = Recording.of(events or open_trace(FIXTURES / "inline.perfscript", Diagnostics()))
     counters = pipeline.count(trace, image, options).into(diagnostics)
     pipeline.symbolize(counters, image, options).into(diagnostics)
     return {notice.code for notice in diagnostics.warnings} & {"no-samples", "nothing-symbolized"}

@@ -72,5 +72,5 @@ def test_a_call_that_a_headless_callee_adds_to_a_counted_one_is_tallied():
     profile.at((Frame("main"),)).add_call(site, "counted", 5)
     for name, count in ("counted", 3), ("uncounted", 4):
         profile.at((Frame("main", site), Frame(name))).add_body(site, count)
-    lines.credit_callers_of_headless(profile, diagnostics)
+    lines.credit_callers_of_headless(profile, set(), Options(), diagnostics)
     assert diagnostics.account.tallies == {"calls-credited-twice": 3}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from profref.diagnostics import Diagnostics
-from profref.formats.trace import open_trace
+from profref.formats.trace import Recording
 from profref.image.arch import Kind
 from profref.profgen import pipeline, probes
 from profref.profgen.options import Options
@@ -63,13 +63,13 @@ def test_a_probe_at_a_functions_end_does_not_move_its_counts():
     options, diagnostics = Options(), Diagnostics()
     binary = INPUTS / "profgen" / "tail-probe"
     image = pipeline.open_image(binary, options, diagnostics)
-    trace = open_trace(binary.with_suffix(".stacks.perfscript"), diagnostics)
+    trace = Recording(binary.with_suffix(".stacks.perfscript"))
     counters = pipeline.count(trace, image, options).into(diagnostics)
     table = image.probes.everything()
     ((start, end),) = image.functions.named("only").ranges
     probe = table.in_range(start, end - 1)[-1]
     probe.node.probes.append(SimpleNamespace(address=end, index=probe.index, discriminator=0))
-    contexts = probes.context_profile(counters, image, table, options).functions
+    contexts = probes.ContextProfiler(counters, image, table, options).run().functions
     callers = {tuple(f.function for f in c[-3:]) for c in contexts if c[-1].function == "only"}
     assert ("first", "second", "only") in callers
 

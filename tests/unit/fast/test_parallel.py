@@ -3,7 +3,7 @@ from unittest.mock import patch
 
 import pytest
 
-from profref import parallel
+from profref.fast import parallel
 
 
 @pytest.fixture(autouse=True)
@@ -26,12 +26,12 @@ def test_the_work_of_a_copy_that_dies_is_done_here():
 
 def test_an_error_is_raised_here():
     with pytest.raises(ZeroDivisionError):
-        list(parallel.forked_map(lambda n: 1 / n, [1, 0]))
+        list(parallel.forked_map(lambda n: 1 / n, [0, 1]))
 
 
 def test_closing_stops_the_copies():
     results = parallel.forked_map(lambda _: (os.getpid(), bytes(1 << 20)), range(9))
-    _, (child, _) = next(results), next(results)
+    child, _ = next(results)
     results.close()
     with pytest.raises(ProcessLookupError):
         os.kill(child, 0)

@@ -4,9 +4,10 @@ from unittest.mock import patch
 
 import pytest
 
-from profref import parallel
 from profref.diagnostics import Diagnostics, InputError
-from profref.formats import read_ahead, source, trace
+from profref.fast import parallel, read_ahead, reading
+from profref.formats import source
+from profref.formats.trace import Recording
 from support import INPUTS
 
 CLEAN = (INPUTS / "basic" / "line.stacks.perfscript").read_text()
@@ -16,13 +17,14 @@ LAST = CLEAN.rindex("0x")
 def outcome(path, salvage, size):
     diagnostics, events = Diagnostics(), []
     with (
-        patch.object(trace, "READ_AHEAD_SIZE", size),
+        patch.object(reading, "READ_AHEAD_SIZE", size),
         patch.object(source, "BLOCK_SIZE", 2048),
         patch.object(read_ahead, "_BATCH", 7),
         patch.object(parallel, "usable_cores", lambda: 2),
     ):
         try:
-            events.extend(trace.open_trace(path, diagnostics, salvage=salvage))
+            kinds = {"need_branches": True, "takes_stacks": False}
+            events.extend(reading.BulkReading(Recording(path, salvage), diagnostics, **kinds).trace)
         except InputError as error:
             return events, diagnostics, error.line, str(error)
     return events, diagnostics

@@ -1,7 +1,5 @@
 """perf2bolt's fast paths change nothing."""
 
-from collections import Counter
-from itertools import pairwise
 from random import Random
 from unittest.mock import patch
 
@@ -9,49 +7,26 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from profref import parallel
-from profref.bolt import bulk, neighbours, overlap, pipeline
+from profref.bolt import pipeline
 from profref.bolt.counting import BranchCounter
 from profref.cli.perf2bolt_flags import parse_options
-from profref.diagnostics import Diagnostics, ProfrefError
+from profref.diagnostics import Diagnostics
 from profref.dialect import for_llvm
-from profref.formats import array_memo, trace
+from profref.fast import bolt as fast
+from profref.fast import overlap
+from profref.image.elf import Elf
 from profref.model.trace import Mmap, Sample
 from support import traces as t
 from support.bolt import FIXTURES, events_of
-
-NUMBERS = st.sampled_from([1, 2, 3, 2**16, 2**31, 2**32 - 1])
-
-
-@given(
-    sequences=st.lists(st.tuples(st.lists(NUMBERS, max_size=6), st.sampled_from([1, 1, 1, 2**70]))),
-    batch_size=st.sampled_from([1, 2, 7, 20, neighbours.BATCH_SIZE]),
-)
-def test_neighbours_are_the_same_in_any_batches(sequences, batch_size):
-    expected, counted = Counter(), neighbours.Neighbours()
-    with patch.object(neighbours, "BATCH_SIZE", batch_size):
-        for sequence, weight in sequences:
-            counted.add(sequence, weight)
-            for pair in pairwise([neighbours.START, *sequence]):
-                expected[pair] += weight
-        assert counted.counts() == expected
+from support.fast import counted_singly, outcome, small_sizes
 
 
-def outcome(binary, path, flags, in_bulk, *, batch_size=3, slot_bits=2):
+def read(stages, binary, path, flags, **sizes):
     """All that reading gives, and how many samples were counted one by one."""
-    options, diagnostics = parse_options(flags, for_llvm(22)), Diagnostics()
-    program = pipeline.open_program(FIXTURES / binary, options, diagnostics)
-    with (
-        patch.object(trace, "SIFTING_SIZE", 0 if in_bulk else 2**62),
-        patch.object(bulk, "BATCH_SIZE", batch_size),
-        patch.object(array_memo, "SLOT_BITS", slot_bits),
-        patch.object(BranchCounter, "add", autospec=True, side_effect=BranchCounter.add) as plain,
-    ):
-        try:
-            result = pipeline.read_input(path, program, options).into(diagnostics)
-        except ProfrefError as error:
-            return str(error), 0
-    return (result, diagnostics), plain.call_count
+    options = parse_options(flags, for_llvm(22))
+    program = stages.open_program(FIXTURES / binary, options, Diagnostics())
+    with small_sizes(**sizes), counted_singly(BranchCounter) as singly:
+        return outcome(stages.read_input, path, program, options), singly.call_count
 
 
 @pytest.mark.parametrize(
@@ -79,10 +54,10 @@ def outcome(binary, path, flags, in_bulk, *, batch_size=3, slot_bits=2):
     ],
 )
 def test_a_recording_counts_the_same_in_bulk(binary, name, flags, is_sifted):
-    expected, samples = outcome(binary, FIXTURES / name, flags, in_bulk=False)
-    result, counted_singly = outcome(binary, FIXTURES / name, flags, in_bulk=True)
+    expected, samples = read(pipeline, binary, FIXTURES / name, flags)
+    result, singly = read(fast, binary, FIXTURES / name, flags)
     assert result == expected
-    assert (counted_singly < samples) == is_sifted
+    assert (singly < samples) == is_sifted
 
 
 @pytest.mark.parametrize(
@@ -90,12 +65,9 @@ def test_a_recording_counts_the_same_in_bulk(binary, name, flags, is_sifted):
     [("walk", "repeats.data"), ("vmlinux", "kaslr.data"), ("walk", "other_build.data")],
 )
 def test_a_forked_copy_counts_and_refuses_the_same(binary, name):
-    expected, _ = outcome(binary, FIXTURES / name, [], in_bulk=False)
-    with (
-        patch.object(overlap, "SMALLEST_TRACE", 0),
-        patch.object(parallel, "usable_cores", lambda: 2),
-    ):
-        assert outcome(binary, FIXTURES / name, [], in_bulk=False) == (expected, 0)
+    expected, _ = read(pipeline, binary, FIXTURES / name, [])
+    with patch.object(overlap, "SMALLEST_TRACE", 0):
+        assert read(fast, binary, FIXTURES / name, [])[0] == expected
 
 
 def records_near(name, binary):
@@ -155,5 +127,34 @@ def test_bulk_equals_one_by_one(tmp_path_factory, binary, seed):
     path.write_bytes(recording(binary, random))
     sizes = {"batch_size": random.choice([1, 4, 1000]), "slot_bits": random.choice([1, 3, 12])}
     for flags in (["--salvage"], [random.choice(["--impute-trace-fall-through", "--pid=1"])]):
-        expected, _ = outcome(binary, path, flags, in_bulk=False)
-        assert outcome(binary, path, flags, in_bulk=True, **sizes)[0] == expected
+        expected, _ = read(pipeline, binary, path, flags)
+        assert read(fast, binary, path, flags, **sizes)[0] == expected
+
+
+FOREIGN = ["ba"]
+"""This sample is of another process."""
+SHAPES = ["ab", "oo", "ak", "ab ab", "ab ka ab ba", "oo oo", "oo oo ab", "ab ab oo", "ak ao oa"]
+
+
+@pytest.mark.parametrize(("binary", "most"), [("walk", 2), ("bat", 50)])
+def test_only_samples_that_may_cause_a_warning_are_counted_singly(tmp_path, binary, most):
+    """They are the first, and in a BOLTed binary those near one of 32 records, until one has 32."""
+    entry = Elf(FIXTURES / binary).entry
+    places = {"a": entry, "b": entry + 1, "o": 8, "k": 2**64 - 8}
+
+    def record(sample):
+        stack = b"".join(t.u64(places[ends[0]], places[ends[1]], 2) for ends in sample)
+        pid = 2 if sample == FOREIGN else 1
+        return t.record(9, t.u64(0) + t.i32(pid, pid) + t.u64(len(sample)) + stack)
+
+    shapes = [*map(str.split, SHAPES), FOREIGN, *[["oo"]] * 9]
+    deep = [["ab", "ba", "oa"] * 10 + ["bb"] * extra for extra in (1, 3, 2, 2)]
+    samples = [*shapes * 9, *deep, *shapes * 9]
+    attribute = t.attribute(t.IP | t.TID | t.BRANCH_STACK, flags=0, branch_type=8)
+    (tmp_path / "in").write_bytes(t.perf_file([attribute], list(map(record, samples))))
+    arguments = binary, tmp_path / "in", ["--custom_offset=0", "--pid=1"]
+    (expected, every), (found, singly) = (
+        read(s, *arguments, batch_size=20) for s in (pipeline, fast)
+    )
+    assert found == expected
+    assert singly <= most < every == len(samples) - samples.count(FOREIGN)
