@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from profref.addrspace import PlacedSample
-from profref.addrspace.mappings import KERNEL_NAME, file_name
+from profref.addrspace.mappings import file_name, kernel_name
 from profref.addrspace.placement import code_addresses
 from profref.diagnostics import Diagnostics
 from profref.formats.memo import BulkMemo, Memo
@@ -25,12 +25,14 @@ def at_preferred_address(
     That leaves a tool nothing to get wrong about processes, file names, segments or slides.
     """
     pid = KERNEL_PID if kernel else _PID
-    path = KERNEL_NAME + "_text" if kernel else str(binary.absolute())
+    path = kernel_name(layout) if kernel else str(binary.absolute())
     for segment in layout.code_segments[: 1 if kernel else None]:
         start = page_start(segment.address)
         last = layout.code_segments[-1] if kernel else segment
         size = -page_start(start - last.address - last.memory_size)
-        offset = start if kernel else page_start(segment.file_offset)
+        offset = page_start(segment.file_offset)
+        if kernel and not layout.module:
+            offset = dict(layout.anchors).get("_text", start)
         yield Mmap(pid, start, size, offset, path, build_id=layout.build_id)
     movers = Memo(_branch_mover, capacity=64)
     for sample, bias in placed:

@@ -59,8 +59,8 @@ def fetch(work: Path, meta_package: str = "linux-image-amd64") -> Files:
     return Files(*(next(work.glob(pattern)) for pattern in patterns))
 
 
-def run(files: Files, work: Path, log: Path, log_size: int, running_text: Path) -> Boot:
-    """Log `log_size` bytes of the workload, then save the kernel's code as it is in memory."""
+def run(files: Files, work: Path, log: Path, log_size: int) -> Boot:
+    """Log `log_size` bytes of the workload."""
     console = work / "console"
     console.write_text("")
     log.write_text("")
@@ -72,7 +72,6 @@ def run(files: Files, work: Path, log: Path, log_size: int, running_text: Path) 
         _wait_for("the log", lambda: log.stat().st_size >= log_size)
         for command in "stop", "log none":
             monitor(command)
-        monitor(f'memsave {boot.text.start:#x} {boot.text.size} "{running_text}"')
     return boot
 
 

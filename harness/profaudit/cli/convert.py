@@ -11,6 +11,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from profaudit import convert
+from profaudit.doctor import hardware, remaps
+from profaudit.doctor.code import Code
+from profaudit.doctor.hardware import Artefact
 from profaudit.results.status import ExitStatus
 from profref.addrspace import PlacedSample, rebase
 from profref.cli.command import printing_diagnostics
@@ -24,8 +27,6 @@ from profref.image.elf import Elf
 from profref.model.fdata import Aggregate
 from profref.model.trace import Event, Lost, Sample
 from profref.versions import DEFAULT
-
-_KERNEL_SPACE = 1 << 63
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,16 +48,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the perf2bolt to read preagg",
     )
+    add(
+        "--without",
+        type=_artefacts,
+        action="extend",
+        default=[],
+        metavar="WHAT,...",
+        help=f"take out what the CPU added: {', '.join(Artefact)}; needs --binary",
+    )
+    add(
+        "--find-remapped",
+        action="store_true",
+        help="find the binary's code in anonymous memory, such as huge pages; needs --binary",
+    )
     add("--keep-deleted", action="store_true", help="leave ` (deleted)` on the names of files")
     add("--salvage", action="store_true", help="keep the sound records of a damaged trace")
+
+
+def _artefacts(text: str) -> list[Artefact]:
+    try:
+        return [Artefact(name) for name in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(Artefact)}") from None
 
 
 def run(args: argparse.Namespace) -> int:
     if args.rest:
         raise UsageError("convert takes nothing after `--`", remedy="see `profaudit convert -h`")
-    if args.binary is None and (args.to == "preagg" or args.pid is not None):
-        flag = "--to preagg" if args.to == "preagg" else "--pid"
-        raise UsageError(f"{flag} needs --binary", remedy="pass the binary that was recorded")
+    for flag, is_given in (
+        ("--to preagg", args.to == "preagg"),
+        ("--pid", args.pid is not None),
+        ("--without", args.without),
+        ("--find-remapped", args.find_remapped),
+    ):
+        if is_given and args.binary is None:
+            raise UsageError(f"{flag} needs --binary", remedy="pass the binary that was recorded")
+    if args.find_remapped and (str(args.trace) == "-" or args.trace.is_fifo()):
+        raise UsageError("--find-remapped reads the trace twice", remedy="save it as a file")
     refuse_overwriting(args.output, args.trace, args.binary)
 
     diagnostics = printing_diagnostics()
@@ -71,12 +99,12 @@ def run(args: argparse.Namespace) -> int:
             events = events if args.keep_deleted else convert.without_deleted_marks(events)
             _write(events, args.to, out, diagnostics)
         elif args.to == "preagg":
-            placed = _place(trace, elf, args.pid, diagnostics)
+            placed = _place(trace, elf, args, diagnostics)
             _write_preaggregated(placed, elf, for_llvm(args.llvm_version), out, diagnostics)
         else:
-            placed = _place(trace, elf, args.pid, diagnostics)
+            placed = _place(trace, elf, args, diagnostics)
             events = convert.at_preferred_address(
-                placed, elf.layout, args.binary, kernel=_is_kernel(elf)
+                placed, elf.layout, args.binary, kernel=elf.layout.is_kernel
             )
             _write(events, args.to, out, diagnostics)
     print(_summary(diagnostics, args.output), file=sys.stderr)
@@ -133,18 +161,18 @@ def _in_old_records(aggregate: Aggregate, elf: Elf, dialect: Dialect) -> Aggrega
     return convert.without_trace_records(aggregate, program.functions.containing)
 
 
-def _is_kernel(elf: Elf) -> bool:
-    return elf.layout.base >= _KERNEL_SPACE
-
-
 def _place(
-    trace: Trace, elf: Elf, pid: int | None, diagnostics: Diagnostics
+    trace: Trace, elf: Elf, args: argparse.Namespace, diagnostics: Diagnostics
 ) -> Iterator[PlacedSample]:
     """The binary's samples. There must be some: an empty result would pass for a converted one."""
-    kernel = _is_kernel(elf)
-    symbols = elf.symbols if kernel else ()
-    anchors = {s.name: s.address for s in symbols if s.name in ("_text", "_stext")}
-    placed = rebase(trace, elf.layout, diagnostics, pid=pid, kernel=kernel, kernel_symbols=anchors)
+    code, layout = Code(elf), elf.layout
+    if args.find_remapped:
+        once = open_trace(args.trace, Diagnostics(), salvage=args.salvage, need_branches=False)
+        found = remaps.find_remaps(remaps.with_mappings(once), code)
+        trace = Trace.of(remaps.restored(trace, found, layout), Diagnostics(), path=trace.path)
+    placed = rebase(trace, layout, diagnostics, pid=args.pid, kernel=layout.is_kernel)
+    if args.without:
+        placed = hardware.without(args.without, placed, code, diagnostics)
     first = next(placed, None)
     if first is None:
         raise InputError(

@@ -53,7 +53,6 @@ from profref.profgen.density import density_of
 from profref.profgen.options import Options, OutputFormat
 from profref.versions import DEFAULT, Trait, features_of, has
 
-_KERNEL_SPACE = 2**63
 COUNTER_FLAGS = ("--skip-symbolization", "--use-offset=0", "--compress-recursion=0")
 """With these, llvm-profgen writes ELF addresses under contexts that it has not shortened."""
 
@@ -431,7 +430,7 @@ class ProfgenReference(Reference):
 
     @classmethod
     def requirement(cls, elf: Elf) -> Requirement | None:
-        if elf.layout.base < _KERNEL_SPACE:
+        if not elf.layout.is_kernel:
             return None
         cause = Cause("kernel", "the binary is a kernel", "pass --kernel")
         return Requirement("--kernel", cause, is_fault=False)

@@ -12,7 +12,6 @@ from profaudit.converters.reference import Alteration, Events, Reference
 from profaudit.doctor.code import Code
 from profaudit.doctor.examination import INCONSISTENT_MMAP, OTHER_BUILD, Examination, SetAside
 from profaudit.doctor.origins import Origin, Origins
-from profref.addrspace import mappings
 from profref.addrspace.placement import code_addresses
 from profref.diagnostics import Account, Diagnostics, Drop, InputError
 from profref.formats.trace import Trace, open_trace
@@ -89,7 +88,7 @@ class Census:
     def _record(self, event: Event, account: Account) -> Iterator[Event]:
         self.origins.apply(event)
         if isinstance(event, Mmap) and event.executable:
-            if self._is_other_build(event):
+            if self._twin.is_other_build(event):
                 self._set_aside.append(SetAside(event, OTHER_BUILD))
                 event = replace(event, path="/another build")
             if self._hide_files:
@@ -106,12 +105,6 @@ class Census:
                 self.fates[origin][Drop.OTHER_PROCESS] += weight
             self.held_back.clear()
             self._dropped = account.dropped.copy()
-
-    def _is_other_build(self, mapping: Mmap) -> bool:
-        layout = self._twin.layout
-        is_kernel = self._twin.kernel and mapping.path.startswith(mappings.KERNEL_NAME)
-        named = is_kernel or mappings.file_name(mapping) in layout.names
-        return named and mappings.build_ids_agree(mapping, layout) is False
 
     def _sample(self, sample: Sample, diagnostics: Diagnostics) -> Iterator[Event]:
         origin, account = self.origins.of(sample), diagnostics.account

@@ -1,22 +1,31 @@
 """Whether branch records fit the binary's instructions, and at which bias they would."""
 
+import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
 from profref.image.elf import Elf
-from profref.model.layout import PAGE_SIZE
+from profref.image.patches import Patch, Patches, PatchKind
+from profref.model.layout import PAGE_SIZE, page_start
 
 _CHUNK = 1 << 20
 _LONGEST_RUN = 1 << 16
 _RECORDS_VOTING = 256
 _BIASES_TRIED = 8
+_RECORDS_TRIED = 6
 _MATCHES_NEEDED = 3
 _FIT_NEEDED = 0.9
 
 _FALL_THROUGH = (Kind.PLAIN, Kind.CONDITIONAL, Kind.INVALID)
+_STILL_BRANCHES = (PatchKind.RETURN_THUNK, PatchKind.CALL_THUNK)
+_INTERRUPT_ENTRIES = re.compile(
+    r"asm_(exc|sysvec)_\w+|(irq|spurious)_entries_start|(tramp_|__bp_harden_el1_)?vectors"
+)
+"""Where a CPU enters Linux, on x86-64 and on AArch64."""
 
 Records = Mapping[tuple[int, int], int]
 """Weights, by run-time source and target."""
@@ -30,6 +39,7 @@ class Code:
         self._architecture = arch.for_elf(elf)
         self._bounds = [(s.address, s.address + s.file_size) for s in elf.layout.code_segments]
         self.at = cache(self._at)
+        self.patches = Patches(elf)
 
     def holds(self, address: int) -> bool:
         return any(start <= address < end for start, end in self._bounds)
@@ -37,8 +47,15 @@ class Code:
     def fits(self, source: int, target: int) -> bool | None:
         """Whether the instruction at `source` can branch to `target`.
 
-        None if there is no telling: an interrupt or a signal can leave from any instruction.
+        None if there is no telling: an interrupt or a signal can leave from any instruction, and
+        a kernel may have put any branch at one of its patch sites.
         """
+        verdict = self.fits_file(source, target)
+        if verdict is False and (self.patches.at(source) or self._enters_kernel(target)):
+            return None
+        return verdict
+
+    def fits_file(self, source: int, target: int) -> bool | None:
         instruction = self.at(source)
         if instruction is None:
             return None
@@ -52,8 +69,44 @@ class Code:
         """Whether control can get from `start` to `end` with no taken branch."""
         if not 0 <= end - start <= _LONGEST_RUN:
             return False
-        between = self._architecture.decode(self.elf.read(start, end - start), start)
-        return all(instruction.kind in _FALL_THROUGH for instruction in between)
+        return all(map(self._removing_patch, self._branches_between(start, end)))
+
+    def patched_branches(self, start: int, end: int) -> Iterator[Patch]:
+        """The sites on the way at which the file has a branch, and the running code may not."""
+        return filter(None, map(self._removing_patch, self._branches_between(start, end)))
+
+    def is_interrupt(self, source: int, target: int) -> bool:
+        """Whether it leaves the binary from no branch, or enters a kernel's handler."""
+        enters = self._enters_kernel(target)
+        instruction = self.at(source) if enters or not self.holds(target) else None
+        if instruction is None or instruction.target == target:
+            return False
+        return enters or (instruction.kind is Kind.PLAIN and not self.patches.at(source))
+
+    def function_at(self, address: int) -> int | None:
+        """Its start, by the symbols."""
+        starts, ends = self._functions
+        place = bisect_right(starts, address) - 1
+        return starts[place] if place >= 0 and address < ends[starts[place]] else None
+
+    def biases_that_hold(self, records: Records) -> range:
+        """The loader's biases that put all of the records between the ends of the code."""
+        addresses = [address for record in records for address in record]
+        least = max(addresses) - max(end for _, end in self._bounds)
+        most = min(addresses) - min(start for start, _ in self._bounds)
+        return range(page_start(most), least, -PAGE_SIZE)
+
+    def first_fitting(self, records: Records, biases: Iterable[int]) -> int | None:
+        """Like `find_bias`, with no sweep of the whole binary."""
+        hottest = [record for record, _ in Counter(records).most_common(_RECORDS_TRIED)]
+        enough = max(min(_MATCHES_NEEDED, len(records)), 1)
+        for bias in biases:
+            found = ((self._at(source - bias), target - bias) for source, target in hottest)
+            if any(each and each.target == target for each, target in found):
+                fitting = sum(bool(self.fits(s - bias, t - bias)) for s, t in records)
+                if fitting >= max(enough, _FIT_NEEDED * len(records)):
+                    return bias
+        return None
 
     def find_bias(self, records: Records) -> int | None:
         """The one distance at which the records are this binary's branches, if there is one.
@@ -74,6 +127,28 @@ class Code:
     def _fit(self, records: Records, bias: int) -> float:
         verdicts = Counter(self.fits(source - bias, target - bias) for source, target in records)
         return verdicts[True] / (verdicts[True] + verdicts[False] or 1)
+
+    def _branches_between(self, start: int, end: int) -> Iterator[Instruction]:
+        between = self._architecture.decode(self.elf.read(start, end - start), start)
+        return (instruction for instruction in between if instruction.kind not in _FALL_THROUGH)
+
+    def _removing_patch(self, branch: Instruction) -> Patch | None:
+        patch = self.patches.at(branch.address)
+        return patch if patch and patch.kind not in _STILL_BRANCHES else None
+
+    def _enters_kernel(self, target: int) -> bool:
+        return any(target in entry for entry in self._interrupt_entries)
+
+    @cached_property
+    def _interrupt_entries(self) -> list[range]:
+        symbols = self.elf.symbol_table if self.elf.layout.is_kernel else ()
+        entries = (each for each in symbols if _INTERRUPT_ENTRIES.fullmatch(each.name))
+        return [range(each.address, each.address + max(each.size, 1)) for each in entries]
+
+    @cached_property
+    def _functions(self) -> tuple[list[int], dict[int, int]]:
+        ends = {each.address: each.address + each.size for each in self.elf.symbol_table.functions}
+        return sorted(ends), ends
 
     def _at(self, address: int) -> Instruction | None:
         if not self.holds(address):

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
 from profaudit.converters.reference import Reference
 from profaudit.doctor.code import Code
+from profaudit.doctor.hardware import has_false_repeat
 from profaudit.doctor.origins import Origins
 from profref.addrspace import mappings
 from profref.diagnostics import Diagnostics, InputError
@@ -25,9 +27,14 @@ class Specimen(NamedTuple):
     sample: Sample
     bias: int | None
     """None if the reference does not take it for the binary's."""
-    path: str | None
+    mapping: Mmap | None
+    """The one that it was taken in."""
     after: int
     """How many records came before it."""
+
+    @property
+    def path(self) -> str | None:
+        return self.mapping.path if self.mapping else None
 
 
 class SetAside(NamedTuple):
@@ -87,10 +94,10 @@ class Examination:
         for sample, bias, after in sorted(kept, key=attrgetter("after")):
             for record in excerpt.records[applied:after]:
                 origins.apply(record)
-            applied, path = after, origins.of(sample).path
+            applied, mapping = after, origins.mapping_of(sample)
             # It was held back at the preferred address, and turned out to be another file's.
-            was_taken_back = after <= mapped_after and path is not None
-            found.append(Specimen(sample, None if was_taken_back else bias, path, after))
+            was_taken_back = after <= mapped_after and mapping is not None
+            found.append(Specimen(sample, None if was_taken_back else bias, mapping, after))
         return found
 
     def _mapped_after(self) -> int:
@@ -110,6 +117,17 @@ class Examination:
                 for source, target, _ in sample.branches:
                     counts[source - bias, target - bias] += sample.weight
         return counts
+
+    @cached_property
+    def runs(self) -> Counter[tuple[int, int]]:
+        """Likewise of the ranges inside the binary. A false repeat is left out."""
+        counts: Counter[tuple[int, int]] = Counter()
+        for sample, bias, _, _ in self.specimens:
+            if bias is not None:
+                records = sample.branches[has_false_repeat(sample, bias, self.code) :]
+                for newer, older in pairwise(records):
+                    counts[older.target - bias, newer.source - bias] += sample.weight
+        return Counter({run: n for run, n in counts.items() if all(map(self.code.holds, run))})
 
     @cached_property
     def heat(self) -> dict[int, float]:

@@ -4,10 +4,11 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from profaudit.converters.reference import Events
-from profaudit.doctor import symptom
+from profaudit.doctor import remaps, symptom
 from profaudit.doctor.census import Correction
 from profaudit.doctor.examination import INCONSISTENT_MMAP, OTHER_BUILD, Examination, Specimen
 from profaudit.doctor.records import misfit_share
@@ -15,7 +16,7 @@ from profaudit.doctor.symptom import Gravity, Symptom, problem_if
 from profaudit.text import percent
 from profref.addrspace import mappings
 from profref.model.layout import page_start
-from profref.model.trace import Event, Mmap, Sample
+from profref.model.trace import KERNEL_PID, Event, Mmap, Sample
 
 _NAMES_LISTED = 8
 _SHOW_MMAPS = (
@@ -37,7 +38,8 @@ def loading_symptoms(exam: Examination) -> Loading:
         return Loading(found, _without_other_build_ids(exam))
     if other:
         found.append(_other_build(exam, other, Gravity.NOTE))
-    loading = _misplaced(exam) if mapped or exam.placer.bias is not None else _unmapped(exam)
+    is_placed = mapped or exam.placer.bias is not None
+    loading = _remapped(exam) or (_misplaced(exam) if is_placed else _unmapped(exam))
     found += _late_mapping(exam) if mapped else ()
     return loading._replace(symptoms=[*found, *loading.symptoms, *_kernel_slide(exam)])
 
@@ -66,6 +68,37 @@ def _kernel_slide(exam: Examination) -> Iterator[Symptom]:
     if (text := exam.warning("kernel-slide")) and exam.placer.bias is None:
         remedy = "perf2bolt cannot undo a slide: boot with `nokaslr`, or use profref-perf2bolt"
         yield Symptom(Gravity.HAZARD, "slide", text, remedy)
+
+
+def _remapped(exam: Examination) -> Loading | None:
+    """Samples that ran in a copy of the binary's code, and that no record ties to the binary."""
+    layout, placer = exam.code.elf.layout, exam.placer
+    if placer.kernel or placer.bias is not None:
+        return None
+    wanted = [s for s in exam.specimens if s.mapping and placer.pid in (None, s.mapping.pid)]
+    untied = [each for each in wanted if each.bias is None or not exam.excerpt.mapped]
+    found = remaps.find_remaps(((each.mapping, each.sample) for each in untied), exam.code)
+    if not found:
+        return None
+    copied = [each for each in untied if each.mapping in found]
+    lost = [each for each in copied if each.mapping and each.bias != found[each.mapping]]
+    own = _weight(copied) + _weight(s for s in wanted if s.bias is not None and exam.excerpt.mapped)
+    share = _weight(lost) / own
+    gravity = problem_if(share > symptom.SLID or bool(exam.refusal))
+    if gravity is Gravity.LOSS and not exam.excerpt.mapped and exam.reference.needs_mmap_record():
+        gravity = Gravity.HAZARD
+    mapping = next(iter(found))
+    remapped = Symptom(
+        gravity,
+        "remapped-code",
+        f"{percent(_weight(copied) / own)} of the binary's samples ran in a copy of its code in "
+        f"anonymous memory ({mapping.path} at {mapping.start:#x}), as after a move to huge pages",
+        "rewrite the trace with `profaudit convert --binary BINARY --find-remapped`, "
+        "or start perf before the program moves its code",
+        share,
+    )
+    correction = partial(remaps.restored, remaps=found, layout=layout)
+    return Loading([remapped], correction if lost or exam.refusal else None)
 
 
 def _unmapped(exam: Examination) -> Loading:
@@ -124,11 +157,19 @@ def _no_mmap(exam: Examination, gravity: Gravity, bias: int | None) -> Symptom:
     remedy = "check the value of --pid" if pid is not None else _SHOW_MMAPS
     if bias == 0:
         text += ", but the samples fit it at its preferred address"
+    elif copy := _busiest_anonymous(exam):
+        text += f", and most samples ran in anonymous memory ({copy.path})"
+        remedy = "if the program moves its code to huge pages, start perf before it does"
     elif names:
         listed = ", ".join(names[:_NAMES_LISTED]) + ", ..." * (len(names) > _NAMES_LISTED)
         text += f"; the mapped files are: {listed}"
         remedy = f"if one of them is the binary, give the binary that name; otherwise {remedy}"
     return Symptom(gravity, "no-mmap", text, remedy)
+
+
+def _busiest_anonymous(exam: Examination) -> Mmap | None:
+    inside = [s for s in exam.specimens if s.mapping and mappings.is_anonymous(s.mapping)]
+    return inside[0].mapping if 2 * _weight(inside) > _weight(exam.specimens) else None
 
 
 def _late_mapping(exam: Examination) -> Iterator[Symptom]:
@@ -230,10 +271,11 @@ def _renaming(alias: Mmap, name: str) -> Correction:
 def _loading_at(exam: Examination, bias: int) -> Correction:
     layout, placer = exam.code.elf.layout, exam.placer
     segment, pid = layout.code_segments[0], placer.pid or 1
-    path = mappings.KERNEL_NAME if placer.kernel else layout.names[0]
     mapping = Mmap(
-        pid, layout.base + bias, segment.file_size, page_start(segment.file_offset), path
+        pid, layout.base + bias, segment.file_size, page_start(segment.file_offset), layout.names[0]
     )
+    if placer.kernel:
+        mapping = replace(mapping, pid=KERNEL_PID, path=mappings.kernel_name(layout))
 
     def correct(events: Events) -> Iterator[Event]:
         yield mapping

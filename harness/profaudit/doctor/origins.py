@@ -43,16 +43,23 @@ class Origins:
                     self._by_pid[event.pid] = DisjointExtents()
 
     def of(self, sample: Sample) -> Origin:
+        pid, mapping = self._find(sample)
+        return Origin(pid, mapping.path if mapping else None)
+
+    def mapping_of(self, sample: Sample) -> Mmap | None:
+        return self._find(sample)[1]
+
+    def _find(self, sample: Sample) -> tuple[int | None, Mmap | None]:
         address = next(code_addresses(sample), 0)
         if sample.pid is not None and sample.pid in self._by_pid:
             found = self._by_pid[sample.pid].at(address) or self._by_pid[KERNEL_PID].at(address)
-            return Origin(sample.pid, self._mappings[found.bias or 0].path if found else None)
+            return sample.pid, self._mappings[found.bias or 0] if found else None
         if self._unindexed:
             self._everywhere.add(self._unindexed)
             self._unindexed.clear()
         numbers = self._everywhere.biases_at(address)
         if not numbers:
-            return Origin(sample.pid, None)
+            return sample.pid, None
         latest = self._mappings[max(number or 0 for number in numbers)]
         is_sole = all(self._mappings[number or 0].pid == latest.pid for number in numbers)
-        return Origin(latest.pid if sample.pid is None and is_sole else sample.pid, latest.path)
+        return latest.pid if sample.pid is None and is_sole else sample.pid, latest

@@ -1,17 +1,19 @@
 """Causes in the recording itself: what it lacks, and branch records that cannot be true."""
 
 from collections import Counter
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Callable, Iterator
 
-from profaudit.doctor import symptom
+from profaudit.doctor import hardware, symptom
+from profaudit.doctor.code import Code
 from profaudit.doctor.examination import Examination
+from profaudit.doctor.patching import patch_symptoms
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
 from profaudit.text import counted, percent
 from profref.diagnostics import Drop
 from profref.model.trace import Sample
 
 _RECORD = "record with `perf record -b` (or `-j any,u`) on a machine with branch sampling"
+_CONVERT = "rewrite the trace with `profaudit convert --binary BINARY --without"
 
 
 def recording_symptoms(exam: Examination) -> Iterator[Symptom]:
@@ -59,7 +61,10 @@ def branch_symptoms(exam: Examination) -> Iterator[Symptom]:
             f"{percent(share)} of the branch records do not fit the instruction at their source",
             "pass the build that was recorded: this one may have been rebuilt since",
         )
-    if share <= symptom.MISFITS and (share := _impossible_run_share(exam)):
+    if share > symptom.MISFITS:
+        return
+    yield from (*patch_symptoms(exam), *_interrupts(exam), *_skid(exam))
+    if share := _impossible_run_share(exam):
         yield Symptom(
             problem_if(share > symptom.IMPOSSIBLE_RUNS),
             "impossible-runs",
@@ -76,21 +81,22 @@ def misfit_share(exam: Examination) -> float:
     return verdicts[False] / (verdicts[False] + verdicts[True] or 1)
 
 
+def _impossible_run_share(exam: Examination) -> float:
+    impossible = sum(weight for run, weight in exam.runs.items() if not exam.code.can_run(*run))
+    return impossible / (exam.runs.total() or 1)
+
+
+def _count_samples(
+    exam: Examination, has: Callable[[Sample, int, Code], bool]
+) -> tuple[int, float]:
+    """How many have it, and their share."""
+    count = sum(s.weight for s, b, _, _ in exam.specimens if b is not None and has(s, b, exam.code))
+    return count, count / (sum(each.sample.weight for each in exam.specimens) or 1)
+
+
 def _repeats(exam: Examination) -> Iterator[Symptom]:
-    """A tight loop repeats a record rightly. Of a branch outside the binary there is no telling."""
-    repeats: Counter[tuple[int, int]] = Counter()
-    for sample, bias, _, _ in exam.specimens:
-        if bias is not None and _repeats_newest(sample):
-            source, target, _ = sample.branches[0]
-            repeats[target - bias, source - bias] += sample.weight
-    code = exam.code
-    count = sum(
-        weight
-        for (start, end), weight in repeats.items()
-        if (code.holds(start) or code.holds(end)) and not code.can_run(start, end)
-    )
+    count, share = _count_samples(exam, hardware.has_false_repeat)
     if count:
-        share = count / sum(each.sample.weight for each in exam.specimens)
         yield Symptom(
             Gravity.NOTE,
             "impossible-repeat",
@@ -101,22 +107,38 @@ def _repeats(exam: Examination) -> Iterator[Symptom]:
         )
 
 
-def _repeats_newest(sample: Sample) -> bool:
-    return len(sample.branches) > 1 and sample.branches[0][:2] == sample.branches[1][:2]
+def _skid(exam: Examination) -> Iterator[Symptom]:
+    count, share = _count_samples(exam, hardware.has_skidded)
+    if count and exam.reference.uses_stacks:
+        yield Symptom(
+            problem_if(share > symptom.BROKEN_STACKS),
+            "skid",
+            f"{percent(share)} of the samples have a call stack from another function than their "
+            "newest branch record leads to, so their counts go to the wrong calling contexts",
+            f"record a precise event (`:upp`), or {_CONVERT} skid`",
+        )
 
 
-def _impossible_run_share(exam: Examination) -> float:
-    """A repeat of the newest record has its own cause, and is left out."""
-    runs: Counter[tuple[int, int]] = Counter()
-    for sample, bias, _, _ in exam.specimens:
-        if bias is not None:
-            for newer, older in pairwise(sample.branches[_repeats_newest(sample) :]):
-                runs[older.target - bias, newer.source - bias] += sample.weight
-    verdicts: Counter[bool] = Counter()
-    for (start, end), weight in runs.items():
-        if exam.code.holds(start) and exam.code.holds(end):
-            verdicts[exam.code.can_run(start, end)] += weight
-    return verdicts[False] / (verdicts.total() or 1)
+def _interrupts(exam: Examination) -> Iterator[Symptom]:
+    """perf2bolt writes an interrupt as an edge from an instruction that is no branch. One such
+    edge is enough for llvm-bolt to take the function's whole profile for stale."""
+    code = exam.code
+    if exam.reference.uses_source:
+        return
+    counts = exam.reference.branch_counts()
+    struck = {code.function_at(edge[0]) for edge in counts if code.is_interrupt(*edge)} - {None}
+    if not struck:
+        return
+    share = sum(heat for at, heat in exam.heat.items() if code.function_at(at) in struck)
+    yield Symptom(
+        problem_if(share > symptom.STALE),
+        "interrupt-records",
+        f"interrupts are recorded as branches out of {counted(len(struck), 'function')}, with "
+        f"{percent(share)} of the branch records; perf2bolt writes them as edges, and llvm-bolt "
+        "then takes the profiles of those functions for stale",
+        f"{_CONVERT} interrupts`",
+        share,
+    )
 
 
 _DROPS = {

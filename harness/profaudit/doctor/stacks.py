@@ -11,6 +11,7 @@ from enum import Enum, auto
 from profaudit.doctor import symptom
 from profaudit.doctor.code import Code
 from profaudit.doctor.examination import Examination
+from profaudit.doctor.hardware import has_skidded
 from profaudit.doctor.symbols import is_linked_in
 from profaudit.doctor.symptom import Gravity, Symptom, problem_if
 from profaudit.text import percent
@@ -73,6 +74,8 @@ def _judge(sample: Sample, bias: int, code: Code, image: Image) -> _Stack | None
     """None if the sample gives no evidence, or llvm-profgen would not use its stack."""
     leaf, *callers = (address - bias for address in sample.stack)
     if not image.code.at(leaf) or in_prologue_or_epilogue(leaf, image):
+        return None
+    if has_skidded(sample, bias, code):
         return None
     expected = _open_calls(sample, bias, code)
     verdict = _compare(leaf, callers, expected, code, image)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import TypeGuard
 
 from profaudit.converters.profgen import ProfgenReference
 from profaudit.converters.reference import Alteration, Events
@@ -78,6 +79,26 @@ def last_load_only(study: Study[ProfgenReference]) -> Effect | None:
     return Effect(
         f"the binary is loaded at {len(set(starts))} addresses", Alteration(events=of_last_load)
     )
+
+
+def kernel_from_its_first_page(study: Study[ProfgenReference]) -> Effect | None:
+    """The symbol that the kernel's record names is ignored."""
+    layout = study.layout
+
+    def is_misread(event: Event) -> TypeGuard[Mmap]:
+        if not (isinstance(event, Mmap) and event.path.startswith(mappings.KERNEL_NAME)):
+            return False
+        return mappings.kernel_bias(event, layout) != event.start - layout.base
+
+    first = next(filter(is_misread, study.records), None)
+    if first is None or not study.reference.options.kernel:
+        return None
+
+    def unanchored(events: Events) -> Iterator[Event]:
+        return (replace(e, path=mappings.KERNEL_NAME) if is_misread(e) else e for e in events)
+
+    trigger = f"the record of {first.path} does not start at the kernel's first page of code"
+    return Effect(trigger, Alteration(events=unanchored))
 
 
 def parts_measured_from_base(study: Study[ProfgenReference]) -> Effect | None:

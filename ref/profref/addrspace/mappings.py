@@ -1,13 +1,14 @@
 """What one mmap record says: which file it maps, and at what bias."""
 
-from collections.abc import Mapping
+import re
 from typing import NamedTuple
 
 from profref.model.layout import Layout, Segment, page_start
-from profref.model.trace import Mmap
+from profref.model.trace import KERNEL_PID, Mmap, module_name
 
 KERNEL_NAME = "[kernel.kallsyms]"
 _RECORDED_BUILD_ID_SIZE = 20
+_ANONYMOUS = re.compile(r"//anon|\[anon|/anon_hugepage|/memfd:|/SYSV|/dev/zero|.*/libhugetlbfs\.")
 
 
 class Load(NamedTuple):
@@ -28,7 +29,7 @@ def file_name(mapping: Mmap) -> str:
 
 def is_anonymous(mapping: Mmap) -> bool:
     """Memory with no file. Programs copy their own code there to put it on huge pages."""
-    return mapping.path.startswith(("//anon", "[anon", "/anon_hugepage", "/memfd:"))
+    return _ANONYMOUS.match(mapping.path) is not None
 
 
 def build_ids_agree(mapping: Mmap, layout: Layout) -> bool | None:
@@ -38,16 +39,34 @@ def build_ids_agree(mapping: Mmap, layout: Layout) -> bool | None:
     return recorded == ours if recorded and ours else None
 
 
-def is_of(mapping: Mmap, layout: Layout) -> bool:
+def is_named(mapping: Mmap, layout: Layout, *, kernel: bool) -> bool:
+    """Whether it has the binary's name. perf has names of its own for a kernel and its modules."""
+    if layout.module:
+        return mapping.pid == KERNEL_PID and module_name(mapping.path) == layout.module
+    if mapping.path.startswith(KERNEL_NAME):
+        return kernel
+    return file_name(mapping) in layout.names and (mapping.pid == KERNEL_PID or not kernel)
+
+
+def is_of(mapping: Mmap, layout: Layout, *, kernel: bool = False) -> bool:
     """Whether it maps the binary. Build ids decide where both sides have one; else names do."""
     agree = build_ids_agree(mapping, layout)
-    return file_name(mapping) in layout.names if agree is None else agree
+    return is_named(mapping, layout, kernel=kernel) if agree is None else agree
 
 
-def kernel_bias(mapping: Mmap, layout: Layout, symbols: Mapping[str, int]) -> int:
+def kernel_name(layout: Layout) -> str:
+    return f"[{layout.module}]" if layout.module else KERNEL_NAME + "_text"
+
+
+def is_hidden(mapping: Mmap) -> bool:
+    """To a user who may not see kernel addresses, /proc gives zeros, and perf records them."""
+    return not (mapping.start or mapping.file_offset)
+
+
+def kernel_bias(mapping: Mmap, layout: Layout) -> int:
     """The KASLR slide. perf appends a symbol to the kernel's name, and records the symbol's
     address in place of a file offset. Failing that, the mapping starts at the base."""
-    symbol = symbols.get(mapping.path.removeprefix(KERNEL_NAME))
+    symbol = dict(layout.anchors).get(mapping.path.removeprefix(KERNEL_NAME))
     if symbol is not None and mapping.start <= mapping.file_offset < mapping.start + mapping.size:
         return mapping.file_offset - symbol
     return mapping.start - layout.base

@@ -1,8 +1,8 @@
 """Which load of the binary each sample ran in."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from profref.addrspace import mappings
 from profref.addrspace.processes import Process, Processes
@@ -26,12 +26,11 @@ def rebase(
     *,
     pid: int | None = None,
     kernel: bool = False,
-    kernel_symbols: Mapping[str, int] | None = None,
     bias: int | None = None,
     on_mmap: Callable[[Mmap], None] | None = None,
 ) -> Iterator[PlacedSample]:
     """Each sample that may have run in the binary, with its bias. The rest count as dropped."""
-    placer = Placer(trace, layout, diagnostics, pid, kernel, kernel_symbols or {}, bias)
+    placer = Placer(trace, layout, diagnostics, pid, kernel, bias)
     return placer.samples(on_mmap)
 
 
@@ -55,12 +54,12 @@ class Placer:
     pid: int | None = None
     """The one process to keep."""
     kernel: bool = False
-    kernel_symbols: Mapping[str, int] = field(default_factory=dict)
-    """The ELF addresses of `_text` and `_stext`, by which perf anchors the kernel."""
+    """The binary is a kernel or a module: it is in every process, at one address."""
     bias: int | None = None
     """Applies to every sample, whatever the mmap records say."""
 
     def __post_init__(self) -> None:
+        self.kernel |= self.layout.module is not None
         self.processes = Processes()
         self.excerpt = self.diagnostics.excerpt = Excerpt()
         self.mapped = False
@@ -122,6 +121,8 @@ class Placer:
         """The sample's bias, given the events so far, or why it has none."""
         if (found := self.locate_process(sample.pid)) is not None:
             return found
+        if not self.mapped and self.layout.module:
+            return Drop.OUTSIDE_BINARY  # A module has no preferred address.
         if not self.mapped:
             return 0 if any(True for _ in self._preferred_in(sample)) else Drop.OUTSIDE_BINARY
         process = None if sample.pid is None else self.processes.by_pid.get(sample.pid)
@@ -150,6 +151,14 @@ class Placer:
             return
         if self._other_build:
             raise self._wrong_build_error(self._other_build)
+        if self.layout.module:
+            raise self.trace.error(
+                0,
+                f"no mmap record says where the module {self.layout.module} was loaded",
+                "load it before perf starts, record as a user who may see kernel addresses, and "
+                "print the trace with --show-mmap-events",
+                code="no-module-mmap",
+            )
         if self.kernel:
             raise self.trace.error(
                 0,
@@ -188,8 +197,9 @@ class Placer:
         if not self._is_binary(mapping):
             self._map_other_file(mapping)
         elif self.kernel:
-            self._kernel_bias = mappings.kernel_bias(mapping, self.layout, self.kernel_symbols)
-            self._mark_mapped()
+            if not mappings.is_hidden(mapping):
+                self._kernel_bias = mappings.kernel_bias(mapping, self.layout)
+                self._mark_mapped()
         else:
             process = self.processes[mapping.pid]
             load = self._load_after(mapping, process)
@@ -198,15 +208,15 @@ class Placer:
                 self._mark_mapped()
 
     def _is_binary(self, mapping: Mmap) -> bool:
-        """Build ids decide where both sides have one; otherwise names do."""
-        is_kernel = mapping.path.startswith(mappings.KERNEL_NAME)
-        if is_kernel != self.kernel:
+        if mapping.path.startswith(mappings.KERNEL_NAME) and not self.kernel:
             return False
-        named = is_kernel or mappings.file_name(mapping) in self.layout.names
-        agree = mappings.build_ids_agree(mapping, self.layout)
-        if named and agree is False:
+        if self.is_other_build(mapping):
             self._other_build = mapping
-        return named if agree is None else agree
+        return mappings.is_of(mapping, self.layout, kernel=self.kernel)
+
+    def is_other_build(self, mapping: Mmap) -> bool:
+        named = mappings.is_named(mapping, self.layout, kernel=self.kernel)
+        return named and mappings.build_ids_agree(mapping, self.layout) is False
 
     def _map_other_file(self, mapping: Mmap) -> None:
         if not mappings.is_anonymous(mapping) and not mapping.path.startswith("[kernel."):

@@ -14,8 +14,6 @@ from profref.image.symbols import STB_LOCAL
 from profref.model.fdata import OUTSIDE, Aggregate, Run
 from profref.model.trace import Event, Mmap
 
-_ANCHORS = ("_text", "_stext")
-
 
 def signed(value: int) -> int:
     return (value + 2**63) % 2**64 - 2**63
@@ -62,16 +60,13 @@ def placer_for(
     if options.ignore_build_id:
         events = (without_other_build_id(event, program) for event in trace)
         trace = Trace.of(events, Diagnostics(), path=trace.path)
-    if not program.is_kernel:
-        return Placer(trace, program.layout, diagnostics, options.pid)
-    table = program.elf.symbol_table
-    anchors = {name: symbol.address for name in _ANCHORS for symbol in table.named(name)}
-    return Placer(trace, program.layout, diagnostics, options.pid, True, anchors)
+    return Placer(trace, program.layout, diagnostics, options.pid, program.is_kernel)
 
 
 def placed(placer: Placer) -> Iterator[PlacedSample]:
     """Each sample that may have run in the binary, with its bias."""
-    return _placed_in_kernel(placer) if placer.kernel else placer.samples()
+    is_vmlinux = placer.kernel and not placer.layout.module
+    return _placed_in_kernel(placer) if is_vmlinux else placer.samples()
 
 
 def limit(

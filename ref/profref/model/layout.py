@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 PAGE_SIZE = 4096
 """The smallest page. Bases round down to it, whatever a segment's alignment says."""
-KERNEL_SPACE = 0xFFFF_0000_0000_0000
-"""Where the addresses of kernels start, on both architectures."""
+KERNEL_SPACE = 0xFF00_0000_0000_0000
+"""No program has an address from here on, whatever the architecture and its paging."""
 
 
 def page_start(address: int) -> int:

@@ -67,8 +67,8 @@ def test_the_kernels_symbol_counts_only_inside_its_mapping(offset):
     start = 0x1_7000
     mapping = Mmap(-1, start, 0x3000, start + offset, "[kernel.kallsyms]_text")
     wanted = start + offset - 0x7123 if offset in range(0x3000) else start - 0x7000
-    assert mappings.kernel_bias(mapping, LAYOUT, {"_text": 0x7123}) == wanted
-    assert mappings.kernel_bias(mapping, LAYOUT, {"_stext": 0x7123}) == start - 0x7000
+    for anchor, bias in ("_text", wanted), ("_stext", start - 0x7000):
+        assert mappings.kernel_bias(mapping, replace(LAYOUT, anchors=((anchor, 0x7123),))) == bias
 
 
 LONG = bytes(range(1, 33))

@@ -178,7 +178,8 @@ def test_a_build_id_outranks_the_name():
 def test_the_kernel_slides_with_its_mmap_record():
     slid = Mmap(-1, 0x7000, 0x9000, 0x7100, "[kernel.kallsyms]_stext")
     assert place(slid, sample(0, 5), kernel=True)[0] == [0x5000]
-    assert place(slid, sample(0), kernel=True, kernel_symbols={"_stext": 0x3100})[0] == [0x4000]
+    anchored = replace(PIE, anchors=(("_stext", 0x3100),))
+    assert place(slid, sample(0), kernel=True, layout=anchored)[0] == [0x4000]
     with pytest.raises(InputError, match="no kernel is found"):
         place(text(A), sample(A), kernel=True)
 

@@ -20,7 +20,6 @@ from profref.image.bat import read_bat
 from profref.image.elf import Elf, Machine
 from profref.image.symbols import STT_FUNC
 
-KERNEL_SPACE = 0xFFFF_0000_0000_0000
 """Where the addresses of kernels start, on both architectures."""
 
 
@@ -59,7 +58,7 @@ class Program:
         self.bat = read_bat(elf)
         self.architecture = arch.for_elf(elf)
         self.machine = AArch64() if elf.machine is Machine.AARCH64 else X86()
-        self.is_kernel = any(s.address >= KERNEL_SPACE for s in elf.layout.code_segments)
+        self.is_kernel = elf.layout.is_kernel
         self.has_relocations = elf.section(".rela.text") is not None and not self.is_kernel
         self.section_at = cache(partial(section_at, elf))
         self._bodies: dict[Function, Body] = {}

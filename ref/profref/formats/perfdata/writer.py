@@ -17,11 +17,11 @@ from profref.diagnostics import UnsupportedError
 from profref.formats.memo import Memo
 from profref.formats.perfdata import abi
 from profref.formats.perfdata.abi import BranchType, Feature, Field, Record
+from profref.model.layout import KERNEL_SPACE
 from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Lost, Mmap, Sample
 
 _ATTRIBUTE_SIZE = 128
 _LARGEST_RECORD = 0xFFFF
-_KERNEL_SPACE = 1 << 63
 _SAMPLE_START = struct.Struct("<QQII")
 _ROUND = 4096
 """Records that a reader has to hold, to sort them by time."""
@@ -142,7 +142,7 @@ class _Encoder:
         if ip is None:
             ip = sample.branches[0].target if sample.branches else 0
         pid = self._owners[ip] if sample.pid is None else sample.pid
-        in_kernel = ip >= _KERNEL_SPACE
+        in_kernel = ip >= KERNEL_SPACE
         identifier = self.ids.setdefault(shape, len(self.ids) + 1)
         parts = [_SAMPLE_START.pack(identifier, ip, *_ids(pid, pid))]
         if sample.data_address is not None:

@@ -7,10 +7,8 @@ from profref.diagnostics import Diagnostics
 from profref.formats.forms import Form
 from profref.formats.perfscript.syntax import AddressLine
 from profref.formats.perfscript.tasks import NEAR, Tasks
-from profref.model.layout import PAGE_SIZE
+from profref.model.layout import KERNEL_SPACE, PAGE_SIZE
 from profref.model.trace import BranchRecord
-
-_KERNEL_SPACE = 1 << 63
 
 
 class FrameResolver:
@@ -56,7 +54,7 @@ class FrameResolver:
         as_offsets = len(moved) - moved.count(None)
         # Kernel frames are addresses either way.
         as_addresses = sum(
-            reading.is_address and frame.value < _KERNEL_SPACE
+            reading.is_address and frame.value < KERNEL_SPACE
             for reading, frame in zip(readings, frames, strict=True)
         )
         if as_offsets != as_addresses:
