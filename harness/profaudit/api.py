@@ -59,6 +59,7 @@ def check(
     min_overlap: float | None = None,
     max_hot_lost: int | None = None,
     max_total_change: float | None = None,
+    min_source_overlap: float | None = None,
 ) -> CheckResult:
     """Judge a `profile`, a `tool`, or the upgrade from `old_tool` to `tool`.
 
@@ -72,10 +73,11 @@ def check(
         raise UsageError("nothing, or too much, to check", remedy="give a profile or a tool")
     if isinstance(flags, str) or isinstance(allow, str):
         raise TypeError("`flags` and `allow` are lists of strings, not strings")
-    thresholds = Thresholds(min_overlap, max_hot_lost, max_total_change)
+    thresholds = Thresholds(min_overlap, max_hot_lost, max_total_change, min_source_overlap)
     if thresholds != Thresholds() and not old_tool:
         raise UsageError(
-            "--min-overlap, --max-hot-lost and --max-total-change bound an upgrade",
+            "--min-overlap, --min-source-overlap, --max-hot-lost and --max-total-change "
+            "bound an upgrade",
             remedy="give two tools, the old one first",
         )
     settings = Settings(
@@ -110,11 +112,12 @@ def diff(
     min_overlap: float | None = None,
     max_hot_lost: int | None = None,
     max_total_change: float | None = None,
+    min_source_overlap: float | None = None,
 ) -> DiffResult:
     """Compare two profiles: exactly, or within the thresholds given. Shares are percentages."""
     from profaudit.check.diff import diff_files
 
-    limits = Thresholds(min_overlap, max_hot_lost, max_total_change)
+    limits = Thresholds(min_overlap, max_hot_lost, max_total_change, min_source_overlap)
     return diff_files(Path(first), Path(second), limits)
 
 

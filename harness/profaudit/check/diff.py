@@ -6,6 +6,8 @@ from pathlib import Path
 
 from profaudit.check.spool import spooled
 from profaudit.compare.comparison import Comparison, compare
+from profaudit.compare.drift import Drift, drift
+from profaudit.compare.local_names import respelled
 from profaudit.compare.sample_profile import unhasher
 from profaudit.compare.table import Table
 from profaudit.compare.thresholds import Measurement, Thresholds, lost_hot_functions, measurements
@@ -15,6 +17,8 @@ from profref.diagnostics import Notice, UsageError
 from profref.formats.binary_profile_layout import ProfileFormat
 from profref.formats.detect import detect
 from profref.formats.profile import as_kept
+from profref.model.counters import CounterProfile
+from profref.model.fdata import BlockProfile, Fdata
 from profref.model.profile import Profile
 
 
@@ -26,16 +30,32 @@ def diff_files(first: Path, second: Path, limits: Thresholds) -> DiffResult:
                 f"{first} is {detect(paths[0])}, but {second} is {detect(paths[1])}",
                 remedy="give two sample profiles, two fdata, two YAML or two unsymbolized ones",
             )
+    if limits.min_source_overlap is not None and isinstance(a.value, CounterProfile):
+        raise UsageError(
+            f"--min-source-overlap needs functions, but {first} has only addresses",
+            remedy="convert it with --unsymbolized-profile, or give --min-overlap",
+        )
+    notes = (*a.notices, *b.notices)
+    if isinstance(a.value, Fdata | BlockProfile) and isinstance(b.value, Fdata | BlockProfile):
+        value = respelled(b.value, like=a.value)
+        if value is not b.value:
+            b = replace(b, value=value)
+            notes += (Notice("local-names", "local names with and without their file were paired"),)
     before, after = comparable_tables(a, b)
     comparison = compare(before, after)
     lost = lost_hot_functions(before, after) if comparison.differing else ()
     comparable = comparison.expected_weight and comparison.actual_weight and not _clash(a, b)
-    measured = tuple(measurements(limits, comparison, len(lost))) if comparable else ()
+    moved = drift(before, after) if comparable and comparison.differing else None
+    measured: tuple[Measurement, ...] = ()
+    if comparable:
+        by_source = moved if comparison.differing else Drift(1.0)
+        measured = tuple(measurements(limits, comparison, len(lost), by_source))
     verdict, summary = _decide(comparison, measured, _clash(a, b))
-    notes = (*a.notices, *b.notices)
     if a.value is not None and b.value is not None and a.format is not b.format:
         notes += (Notice("formats-differ", "only what both file formats hold was compared"),)
-    return DiffResult(str(first), str(second), verdict, summary, comparison, measured, lost, notes)
+    return DiffResult(
+        str(first), str(second), verdict, summary, comparison, measured, lost, notes, moved
+    )
 
 
 def comparable_tables(

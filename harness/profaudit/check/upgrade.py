@@ -16,6 +16,7 @@ from typing import NamedTuple
 from profaudit.check.diff import comparable_tables
 from profaudit.check.judge import state_of
 from profaudit.compare.comparison import Comparison, compare
+from profaudit.compare.drift import Drift, drift
 from profaudit.compare.thresholds import Thresholds, lost_hot_functions, measurements
 from profaudit.converters.case import Settings
 from profaudit.converters.output import Output
@@ -69,9 +70,11 @@ def _measured(upgrade: Upgrade, old: Side, new: Side, limits: Thresholds) -> Upg
     if not (before and after and comparison and comparison.expected_weight):
         return replace(upgrade, unmeasured=limits != Thresholds())
     lost: tuple[str, ...] = ()
+    moved: Drift | None = Drift(1.0)
     if comparison.differing:
-        lost = lost_hot_functions(*comparable_tables(before, after, new.reference.function_at))
-    measured = tuple(measurements(limits, comparison, len(lost)))
+        tables = comparable_tables(before, after, new.reference.function_at)
+        lost, moved = lost_hot_functions(*tables), drift(*tables)
+    measured = tuple(measurements(limits, comparison, len(lost), moved))
     return replace(upgrade, measurements=measured, lost_hot_functions=lost)
 
 

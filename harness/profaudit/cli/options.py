@@ -8,7 +8,7 @@ from typing import Any
 from profaudit.converters.case import Allowance
 
 LIMITS = ("max_loss", "min_samples", "min_density")
-THRESHOLDS = ("min_overlap", "max_hot_lost", "max_total_change")
+THRESHOLDS = ("min_overlap", "max_hot_lost", "max_total_change", "min_source_overlap")
 JUDGING = (
     *("llvm_version", "max_unverified", "timeout", "final_only", "salvage", "tolerate", "strict"),
     *LIMITS,
@@ -54,6 +54,13 @@ def add_threshold_arguments(parser: argparse.ArgumentParser, title: str) -> None
         type=least_share,
         metavar="PERCENT",
         help="the least share of their counts that both must have in the same places",
+    )
+    add(
+        "--min-source-overlap",
+        type=least_share,
+        metavar="PERCENT",
+        help="the least share that both must have in the same source functions, however these "
+        "were inlined or split: for profiles of different builds",
     )
     add(
         "--max-hot-lost",

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from profaudit.compare.comparison import Comparison
+from profaudit.compare.drift import Drift
 from profaudit.compare.table import WEIGHTS, Table
 
 HOT_PERCENT = 99
@@ -20,15 +21,17 @@ class Measure(StrEnum):
     OVERLAP = "min-overlap"
     HOT_LOST = "max-hot-lost"
     TOTAL_CHANGE = "max-total-change"
+    SOURCE_OVERLAP = "min-source-overlap"
 
 
 @dataclass(frozen=True, slots=True)
 class Thresholds:
-    """Overlap and total change are percentages. With no limit at all, profiles must be equal."""
+    """Overlaps and total change are percentages. With no limit at all, profiles must be equal."""
 
     min_overlap: float | None = None
     max_hot_lost: int | None = None
     max_total_change: float | None = None
+    min_source_overlap: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +43,15 @@ class Measurement:
 
 
 def measurements(
-    limits: Thresholds, comparison: Comparison, hot_lost: int
+    limits: Thresholds, comparison: Comparison, hot_lost: int, drift: Drift | None
 ) -> Iterator[Measurement]:
     """One for each limit that is set. Neither profile may be empty."""
     if (limit := limits.min_overlap) is not None:
         overlap = 100 * comparison.overlap
         yield Measurement(Measure.OVERLAP, overlap, limit, overlap >= limit)
+    if (limit := limits.min_source_overlap) is not None:
+        overlap = 100 * drift.overlap if drift else 0.0
+        yield Measurement(Measure.SOURCE_OVERLAP, overlap, limit, overlap >= limit)
     if (limit := limits.max_hot_lost) is not None:
         yield Measurement(Measure.HOT_LOST, hot_lost, limit, hot_lost <= limit)
     if (limit := limits.max_total_change) is not None:

@@ -48,6 +48,7 @@ class Request:
     min_overlap: float | None = None
     max_hot_lost: int | None = None
     max_total_change: float | None = None
+    min_source_overlap: float | None = None
 
     @property
     def options(self) -> dict[str, Any]:
@@ -90,7 +91,10 @@ _KEYS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "allow": ("a list of strings", _is_list),
     "llvm_version": ("a version such as 19", lambda value: type(value) is int and value > 0),
     **dict.fromkeys(
-        ("max_unverified", "tolerate", "max_loss", "min_overlap", "max_total_change"),
+        (
+            *("max_unverified", "tolerate", "max_loss"),
+            *("min_overlap", "min_source_overlap", "max_total_change"),
+        ),
         ("a percentage such as 0.5", _is_number),
     ),
     **dict.fromkeys(

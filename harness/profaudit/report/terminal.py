@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from profaudit.compare.comparison import Comparison
+from profaudit.compare.drift import Drift
 from profaudit.compare.thresholds import Measurement
 from profaudit.report import fit, verdicts, wording
 from profaudit.results import Result
@@ -313,9 +314,18 @@ def _diff_lines(result: DiffResult, shown: int | None) -> Iterator[Line]:
         yield Line(f"note: {note.text}", "yellow", Rank.CAUSE)
     if result.comparison.differing:
         yield Line(f"differences: {wording.comparison_text(result.comparison)}", rank=Rank.CAUSE)
+        if result.drift and result.measurements:
+            yield from _drift_lines(result.drift, shown)
         if shown is None or not result.passed:
             yield Line()
             yield from difference_lines(result.comparison, ("A", "B"), shown)
+
+
+def _drift_lines(drift: Drift, shown: int | None) -> Iterator[Line]:
+    yield Line(f"by source function: overlap {percent(drift.overlap)}", rank=Rank.CAUSE)
+    for move in drift.moves[:shown]:
+        shares = f"{percent(move.before):>8} -> {percent(move.after):>7}"
+        yield Line(f"{shares}  {function_name(move.function)}")
 
 
 def _measurement_line(measurement: Measurement) -> Line:

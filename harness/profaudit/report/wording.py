@@ -109,4 +109,6 @@ def measurement_text(measurement: Measurement) -> str:
         return f"{counted(int(value), 'hot function')} lost (at most {limit:g})"
     if measurement.measure is Measure.OVERLAP:
         return f"overlap {percent(value / 100)} (at least {limit:g}%)"
+    if measurement.measure is Measure.SOURCE_OVERLAP:
+        return f"overlap by source function {percent(value / 100)} (at least {limit:g}%)"
     return f"total change {percent(value / 100)} (at most {limit:g}%)"

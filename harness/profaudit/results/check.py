@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from profaudit.compare.comparison import Comparison
+from profaudit.compare.drift import Drift
 from profaudit.compare.thresholds import Measurement
 from profaudit.tools import ToolKind
 from profref.diagnostics import Notice
@@ -345,6 +346,8 @@ class DiffResult:
     measurements: tuple[Measurement, ...] = ()
     lost_hot_functions: tuple[str, ...] = ()
     notes: tuple[Notice, ...] = ()
+    drift: Drift | None = None
+    """None if the profiles are equal, or do not name functions."""
 
     @property
     def exit_status(self) -> int:
