@@ -111,7 +111,9 @@ SUBJECTS = (
                 "new branches",
                 (
                     after("is.Take();  // Skip '{'", "\n" + BRANCH.format("is.Tell()")),
-                    after("WriteString(const Ch* str, SizeType length)  {", BRANCH.format("length")),
+                    after(
+                        "WriteString(const Ch* str, SizeType length)  {", BRANCH.format("length")
+                    ),
                 ),
             ),
             Edit("assertions on", flags="-UNDEBUG"),
@@ -215,7 +217,9 @@ def measure_fit(subject: Subject, mode: str, work: Path) -> Iterator[bool]:
         theirs = 100 * (1 - tree.applied(mode, profile) / base.applied(mode, profile))
         weights = api.fit(tree.binary(mode), profile).weights
         ours = 100 * (weights.share(Fate.LOST) + weights.share(Fate.GUESSED))
-        rest = (f"{fate} {100 * weights.share(fate):.1f}" for fate in (Fate.MISPLACED, Fate.UNKNOWN))
+        rest = (
+            f"{fate} {100 * weights.share(fate):.1f}" for fate in (Fate.MISPLACED, Fate.UNKNOWN)
+        )
         row = f"{subject.name:10} {mode:8} {edit.name:21} fit {ours:5.1f}  consumer {theirs:5.1f}"
         print(f"{row}  ({', '.join(rest)})", flush=True)
         yield abs(ours - theirs) <= (0 if edit is UNCHANGED else MOST_POINTS_APART)

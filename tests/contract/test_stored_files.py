@@ -50,9 +50,8 @@ def test_a_truth_file_judges_its_own_run_and_no_other(folder):
     inputs = "--binary=truth/line --perfscript=truth/trace.xz --skip-symbolization"
     assert run("profref-profgen", *inputs.split(), "--output=out", cwd=folder).returncode == 0
     truth = folder / "truth/truth.json"
-    result = api.check(
-        folder / "truth/line", folder / "truth/trace.xz", profile=folder / "out", truth=truth
-    )
+    case = folder / "truth/line", folder / "truth/trace.xz"
+    result = api.check(*case, profile=folder / "out", truth=truth, flags=["--skip-symbolization"])
     assert result, api.report(result)
     assert ("truth", "agree") in [(s.stage, s.state) for s in result.judgements[-1].stages]
     with pytest.raises(api.ProfrefError):

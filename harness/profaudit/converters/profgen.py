@@ -385,12 +385,17 @@ class ProfgenReference(Reference):
     def miscounts(self) -> dict[str, Size]:
         if self.product is Stage.COUNTERS or self.why_not_judged(Stage.RAW):
             return {}
-        found = dict(context_miscounts(self.counters, self.raw, self.final, self.diagnostics))
+        profiles = self.raw, self.final, self._unnested
+        found = dict(context_miscounts(self.counters, *profiles, self.diagnostics))
         if self._may_lose_static_functions:
             whole = self.with_dialect(replace(self.dialect, functions_from_symbols=True))
             size = size_between(*whole.tables(Stage.FINAL, self.output(Stage.FINAL)))
             found |= {"static-functions-lost": size} if size.moved_percent else {}
         return found
+
+    def _unnested(self) -> Profile:
+        options = replace(self.options, nest_contexts=False)
+        return pipeline.finish(self.raw, self.counters, self.symbolizer, options).value
 
     @property
     def _may_lose_static_functions(self) -> bool:

@@ -5,7 +5,7 @@ profiles, and not from a second, exact conversion.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from profaudit.compare.thresholds import lost_hot
 from profaudit.converters.sizes import size_of
@@ -16,8 +16,13 @@ from profref.model.profile import Frame, Profile
 
 
 def context_miscounts(
-    counters: CounterProfile | None, raw: Profile, final: Profile, diagnostics: Diagnostics
+    counters: CounterProfile | None,
+    raw: Profile,
+    final: Profile,
+    unnested: Callable[[], Profile],
+    diagnostics: Diagnostics,
 ) -> Iterator[tuple[str, Size]]:
+    """`unnested` makes the final profile again, with its contexts apart."""
     tallies, recursion = diagnostics.account.tallies, diagnostics.first("lost-in-recursion")
     twice, invented = tallies["calls-credited-twice"], tallies["tail-calls-invent-calls"]
     if not (twice or invented or recursion):
@@ -31,8 +36,11 @@ def context_miscounts(
         lost = lost_hot(written, applied, rescaled=False)
         yield "tail-calls-invent-calls", size_of(moved, written.total(), lost)
     if recursion:
-        lost = lost_hot(right, _weights(final), rescaled=False)
-        yield "lost-in-recursion", size_of(recursion.facts["part"], recursion.facts["whole"], lost)
+        part, whole = recursion.facts["part"], recursion.facts["whole"]
+        # Nesting takes the counts of call sites from a caller too, and that is no loss.
+        suspects = lost_hot(right, _weights(final), rescaled=False)
+        lost = lost_hot(right, _weights(unnested()), rescaled=False) if suspects else ()
+        yield "lost-in-recursion", size_of(part, whole, lost)
 
 
 def _weights(profile: Profile, false_calls: Collection[tuple[Frame, str]] = ()) -> Counter[str]:

@@ -211,7 +211,7 @@ class Judgement:
     """For the functions that differ most, the `file:line` of their largest difference."""
 
     def answer(self, question: Question) -> Answer | None:
-        return next((each for each in self.answers if each.question is question), None)
+        return next((each for each in self.answers if each.question == question), None)
 
     @property
     def exit_status(self) -> int:

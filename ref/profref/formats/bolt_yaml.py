@@ -92,20 +92,21 @@ def _function(function: Any) -> YamlFunction:
 
     blocks: dict[int, YamlBlock] = {}
     for block in function.get("blocks", ()):
-        if (number := block_number(block)) in blocks:
-            raise ValueError(f"{name} has block {number} twice")
-        successors: dict[int, Taken] = {}
+        number = block_number(block)
+        # After BOLT, perf2bolt can list a block twice. llvm-bolt adds the two up.
+        new = YamlBlock(_number(block, "insns", 32), _optional(block, "hash"))
+        earlier = blocks.get(number, new)
+        successors, calls = dict(earlier.successors), dict(earlier.calls)
         for successor in block.get("succ", ()):
             add_taken(successors, block_number(successor), _taken(successor))
-        calls: dict[Call, Taken] = {}
         for call in block.get("calls", ()):
             key = Call(_number(call, "off", 32), _number(call, "fid", 32), _optional(call, "disc"))
             add_taken(calls, key, _taken(call))
         blocks[number] = YamlBlock(
-            _number(block, "insns", 32),
-            _optional(block, "hash"),
-            _optional(block, "exec"),
-            _optional(block, "events"),
+            earlier.instructions,
+            earlier.hash,
+            earlier.entered + _optional(block, "exec"),
+            earlier.events + _optional(block, "events"),
             successors,
             calls,
         )

@@ -133,8 +133,13 @@ def test_output_files_in_flags_are_left_alone(tmp_path, case):
 
 def test_a_function_beyond_the_reference_is_not_blamed_on_the_tool(tmp_path, case, monkeypatch):
     attribute = pipeline.attribute
-    doubt = {"checksum": "it has an odd jump"}
-    monkeypatch.setattr(pipeline, "attribute", lambda *a: replace(attribute(*a), unverified=doubt))
+    reasons = {"checksum": "it has an odd jump"}
+
+    def distrusting(*arguments):
+        staged = attribute(*arguments)
+        return staged._replace(value=replace(staged.value, unverified=reasons))
+
+    monkeypatch.setattr(pipeline, "attribute", distrusting)
     records = [line.split() for line in convert(case, tmp_path / "right").read_text().splitlines()]
 
     def check(is_spoiled, **options):

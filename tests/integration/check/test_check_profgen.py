@@ -12,8 +12,9 @@ from profaudit import api
 from profaudit.api import Verdict
 from profaudit.results.check import ChangeKind, Stage, State
 from profaudit.tools import identify
+from profref.diagnostics import Staged
+from profref.fast import profgen as fast
 from profref.formats.cursor import Cursor
-from profref.profgen import pipeline
 from support import INPUTS, require, run
 from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
 
@@ -166,16 +167,18 @@ def test_old_versions_are_judged_where_that_is_sound(version, case, expected, st
 def test_only_a_tie_leaves_the_inlined_mark_to_hash_order(tmp_path, monkeypatch, mode):
     """Have the reference mark three contexts that LLVM does not, as ties and then not."""
     subject = {"tool": llvm(22), "profile": convert(LINE_STACKS, tmp_path / "made")}[mode]
-    count = pipeline.count
+    count = fast.count
 
     def check(tied):
         def counting(*arguments):
-            counters = count(*arguments)
+            counters, account = count(*arguments)
             marked = {*sorted(counters.called)[1:4]}
             called = counters.called if tied else counters.called - marked
-            return replace(counters, inlined=counters.inlined | marked, called=called)
+            return Staged(
+                replace(counters, inlined=counters.inlined | marked, called=called), account
+            )
 
-        monkeypatch.setattr(pipeline, "count", counting)
+        monkeypatch.setattr(fast, "count", counting)
         return api.check(*LINE_STACKS, **{mode: subject})
 
     result = check(tied=True)

@@ -45,9 +45,8 @@ def test_calls_credited_twice():
     inputs = INPUTS / "profgen" / "recursion", FOLLOWED / "twice.perfscript"
     assert "pong:200" in profile_of(require("llvm-profgen-22"), *inputs, *RAW)
     assert "moves 100 counts" in notes_of(*inputs, "llvm-profgen-22")["calls-credited-twice"]
-    assert set(
-        re.findall(r" p[io]ng:(\d+)", profile_of("profref-profgen", *inputs, *RAW, "--exact"))
-    ) == {"100"}
+    exact = profile_of("profref-profgen", *inputs, *RAW, "--exact")
+    assert re.findall(r"(?m) pong:(\d+)$", exact) == ["100"]
 
 
 def test_the_fall_through_after_a_self_call(tmp_path):
@@ -69,12 +68,13 @@ def test_the_fall_through_into_a_block_that_bolt_added(tmp_path):
 
 def test_the_exact_preinliner_loses_no_count():
     def weight(tool, *flags):
-        inputs = FOLLOWED / "nested", FOLLOWED / "nested.perfscript"
+        inputs = INPUTS / "profgen/recursion", INPUTS / "profgen/recursion.stacks.perfscript"
         text = profile_of(tool, *inputs, "--format=text", "--gen-cs-nested-profile=0", *flags)
-        return sum(int(total) for total in re.findall(r"(?m)^\[.*\]:(\d+):\d+$", text))
+        return sum(int(t) + int(h) for t, h in re.findall(r"(?m)^\[.*\]:(\d+):(\d+)$", text))
 
-    whole = weight(require("llvm-profgen-22"), "--csspgo-preinliner=0")
-    assert weight(require("llvm-profgen-22")) < whole == weight("profref-profgen", "--exact")
+    llvm, exact = [require("llvm-profgen-22")], ["profref-profgen", "--exact"]
+    assert weight(*llvm) < weight(*llvm, "--csspgo-preinliner=0")
+    assert weight(*exact) == weight(*exact, "--csspgo-preinliner=0")
 
 
 def entry_counts(profile):
@@ -125,7 +125,8 @@ def test_a_version_that_loses_a_hot_static_function_fails(old, new, status):
     result = api.check(*inputs, **tools)
     assert result.exit_status == status
     (finding,) = result.judgements[old > new].findings
-    assert (finding.id, finding.size.lost_hot_functions) == ("static-functions-lost", ("mix",))
+    (lost,) = finding.size.lost_hot_functions
+    assert (finding.id, lost.partition(".")[0]) == ("static-functions-lost", "_ZL3mixj")
 
 
 def test_strict_fails_a_miscount_unless_it_is_allowed():

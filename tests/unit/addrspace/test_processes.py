@@ -1,4 +1,4 @@
-"""Address spaces, against a model that lists every byte; and the bias that all samples share."""
+"""Address spaces, against a model that lists every byte."""
 
 from itertools import combinations, product
 from random import Random
@@ -7,7 +7,7 @@ import pytest
 
 from profref.addrspace import Placer
 from profref.addrspace.mappings import Load
-from profref.addrspace.processes import Extent, Process, Processes
+from profref.addrspace.processes import Extent, Processes
 from profref.diagnostics import Diagnostics, Drop, InputError
 from profref.formats.trace import Trace
 from profref.model.layout import Layout, Segment
@@ -21,31 +21,46 @@ def test_extents_overlap_if_they_share_a_byte():
 
 def test_a_load_replaces_the_old_one_and_the_files_under_it():
     old, under, beside = Extent(0, 5, 1), Extent(12, 16), Extent(20, 30)
-    new = Extent(10, 13, 2), Extent(16, 20, 2)
-    process = Process(Load(1, 5), (old, under, beside)).with_load(Load(2, 20), new)
-    assert (process.load, {*process.extents}) == (Load(2, 20), {beside, *new})
+    new, processes = (Extent(10, 13, 2), Extent(16, 20, 2)), Processes()
+    processes.map_binary(1, Load(1, 5), [old])
+    for extent in under, beside:
+        processes.map_other_file(1, extent)
+    processes.map_binary(1, Load(2, 20), new)
+    assert (processes[1].load, {*processes[1].extents}) == (Load(2, 20), {beside, *new})
 
 
 def test_a_file_replaces_those_under_it_and_all_of_the_binary():
     text, far, one, two = Extent(0, 5, 0), Extent(40, 45, 0), Extent(10, 20), Extent(20, 30)
-    process = Process(Load(0, 45), (text, far, one, two))
-    over_file, over_text = Extent(5, 11), Extent(4, 11)
-    assert process.with_other_file(over_file) == Process(Load(0, 45), (text, far, two, over_file))
-    assert process.with_other_file(over_text) == Process(None, (two, over_text))
+    over_file, over_text, processes = Extent(5, 11), Extent(4, 11), Processes()
+    processes.map_binary(1, Load(0, 45), [text, far])
+    for extent in one, two, over_file:
+        processes.map_other_file(1, extent)
+    assert (processes[1].load, {*processes[1].extents}) == (
+        Load(0, 45),
+        {text, far, two, over_file},
+    )
+    processes.map_other_file(1, over_text)
+    assert (processes[1].load, {*processes[1].extents}) == (None, {two, over_text})
 
 
 def test_the_index_equals_a_search_of_every_process():
     random, processes = Random(0), Processes()
     edges = sorted(2**40 + (n << 26) + step for n in range(4) for step in (-1, 0, 1))
-    pool = [Extent(*sorted(random.sample(edges, 2)), bias) for bias in (None, 0, 7, 9) * 2]
-    for _ in range(150):
-        extents = tuple(random.sample(pool, random.randrange(3)))
-        processes[random.randrange(3)] = Process(extents=extents, ended=random.random() < 0.4)
-        everyone = processes.by_pid.values()
-        assert processes.all_extents() == {e for process in everyone for e in process.extents}
+    for _ in range(400):
+        pid, ends = random.randrange(3), sorted(random.sample(edges, 2))
+        change, *arguments = random.choice(
+            [
+                (processes.map_binary, Load(7, 0), [Extent(*ends, random.choice((0, 7, 9)))]),
+                (processes.map_other_file, Extent(*ends)),
+                (processes.fork, random.randrange(3)),
+                (processes.exec,),
+                (processes.exit,),
+            ]
+        )
+        change(pid, *arguments)
         for address in edges:
             found = {False: set(), True: set()}
-            for process in everyone:
+            for process in processes.by_pid.values():
                 held = (e.bias for e in process.extents if address in range(e.start, e.end))
                 found[process.ended].update(held)
             assert processes.biases_at(address) == (found[False] or found[True])
@@ -70,29 +85,6 @@ def placer_after(*events, layout=LAYOUT, **options):
     for event in events:
         (placer.place if isinstance(event, Sample) else placer.apply)(event)
     return placer
-
-
-@pytest.mark.parametrize(
-    ("events", "options", "bias"),
-    [
-        ([], {}, None),
-        ([], {"bias": 5}, 5),
-        ([], {"kernel": True}, None),
-        ([KERNEL], {"kernel": True}, A),
-        ([at(0x3000)], {}, 0),
-        ([at(0x3000), text(B, 2, "/lib")], {}, 0),
-        ([at(0x3000), text(0, 2, "/lib")], {}, None),
-        ([text(A)], {}, A),
-        ([text(A)], {"pid": 1}, None),
-        ([text(A), text(A, 2)], {}, A),
-        ([text(A), text(B, 2)], {}, None),
-        ([text(A), text(B, 2, "/lib")], {}, A),
-        ([text(A), text(A, 2, "/lib")], {}, None),
-        ([text(A), Comm(1, "sh", by_exec=True)], {}, None),
-    ],
-)
-def test_a_bias_is_common_if_nothing_else_can_hold_the_code(events, options, bias):
-    assert placer_after(*events, **options).common_bias() == bias
 
 
 @pytest.mark.parametrize(
@@ -160,43 +152,8 @@ def test_lost_records_add_up():
     assert [n.text for n in placer.diagnostics.warnings] == ["perf lost 8 records while recording"]
 
 
-@pytest.mark.parametrize(
-    ("events", "options", "preferred", "moved"),
-    [
-        ([], {"bias": 5}, 5, 5),
-        ([], {"bias": 0}, 0, 0),
-        ([KERNEL], {"kernel": True}, A, A),
-        ([at(0x3000)], {}, 0, Drop.OUTSIDE_BINARY),
-        ([at(0x3000), text(0, 2, "/lib")], {}, Drop.AMBIGUOUS_PROCESS, Drop.OUTSIDE_BINARY),
-        ([text(A), text(0, 2, "/lib")], {}, Drop.OUTSIDE_BINARY, A),
-        ([text(A), text(0, 2), text(A, 3), Exit(2), Exit(3)], {}, 0, A),
-        ([text(A), text(A, 2, "/lib"), Exit(2)], {}, Drop.OUTSIDE_BINARY, Drop.AMBIGUOUS_PROCESS),
-    ],
-)
-def test_an_address_has_a_sure_bias_if_it_has_held_one_thing(events, options, preferred, moved):
-    placer = placer_after(*events, **options)
-    assert [placer.sure_bias_at(bias + 0x3000) for bias in (0, A)] == [preferred, moved]
-
-
-@pytest.mark.parametrize(
-    ("events", "options", "code"),
-    [
-        ([], {}, None),
-        ([], {"kernel": True}, None),
-        ([text(A)], {"pid": 1}, None),
-        ([], {"bias": 5}, {(0, 2**64, 5)}),
-        ([KERNEL], {"kernel": True}, {(0, 2**64, A)}),
-        ([at(0x3000)], {}, {(0x3000, 0x4000, 0)}),
-        ([text(A)], {}, {(A + 0x3000, A + 0x4000, A)}),
-    ],
-)
-def test_code_is_known_once_addresses_alone_place_a_sample(events, options, code):
-    assert placer_after(*events, **options).known_code() == code
-
-
-def test_the_first_four_gibibytes_of_an_extent_are_found_by_address():
-    """The limit keeps a damaged size from filling memory."""
+def test_a_huge_extent_is_found_by_address():
     processes = Processes()
-    processes[1] = Process(extents=(Extent(2**40, 2**40 + 2**33, 7),))
-    found = [processes.biases_at(2**40 + offset) for offset in (-1, 0, 2**32 - 1, 2**32)]
+    processes.map_binary(1, Load(7, 0), [Extent(2**40, 2**40 + 2**60, 7)])
+    found = [processes.biases_at(2**40 + offset) for offset in (-1, 0, 2**60 - 1, 2**60)]
     assert found == [set(), {7}, {7}, set()]

@@ -9,9 +9,10 @@ from xml.etree import ElementTree
 import pytest
 
 from profaudit import api
-from profaudit.doctor import symptom, tap
+from profaudit.doctor import symptom
 from profaudit.report import json_report
 from profref.image.elf import Elf
+from profref.model import excerpt
 from profref.model.trace import BranchRecord, Comm, Lost, Mmap, Sample
 from support import INPUTS, ROOT, run
 from support.causes import PID, moved, recording, save
@@ -240,8 +241,10 @@ def test_a_missing_dwo_is_named_with_its_share():
     assert spin_share() in cause.text
 
 
-def test_linked_in_code_without_debug_info_is_a_note():
-    result = fixture("causes/bare-unit", "causes/units.perfscript")
+def test_sampled_code_without_debug_info_fails_past_the_limit_on_loss():
+    case = INPUTS / "causes/bare-unit", INPUTS / "causes/units.perfscript"
+    assert list(problems(api.doctor(*case))) == ["code-without-debug-info", "counts-lost"]
+    result = api.doctor(*case, max_loss=99)
     assert result
     assert spin_share() in notes(result)["code-without-debug-info"].text
 
@@ -320,12 +323,11 @@ RETURNING = next(s for s in SAMPLES if s.branches[0].target > s.branches[0].sour
 
 
 @CONVERTERS
-@pytest.mark.parametrize(("sound", "gravity"), [(99, notes), (98, problems)])
-def test_impossible_repeats_fail_above_one_percent(doctor, converter, sound, gravity):
-    events = [MAP, with_repeat(RETURNING), RETURNING._replace(weight=sound)]
+def test_impossible_repeats_are_a_note_however_many(doctor, converter):
+    events = [MAP, with_repeat(RETURNING), RETURNING._replace(weight=3)]
     result = doctor(events, converter=converter)
-    assert "impossible-repeat" in gravity(result)
-    assert result.passed == (gravity is notes)
+    assert notes(result)["impossible-repeat"].text.startswith("25.00% of the samples")
+    assert result
 
 
 def test_a_tight_loop_repeats_rightly():
@@ -360,12 +362,12 @@ def test_causes_behind_a_wrong_name_show_too(doctor):
     (mapping,), samples = recording("bolt/pie.perfscript")
     events = [replace(mapping, path="/old"), Lost(50), *map(with_repeat, samples)]
     found = problems(doctor(events, INPUTS / "bolt/pie"))
-    assert set(found) == {"wrong-name", "lost-events", "impossible-repeat", "no-debug-info"}
+    assert set(found) == {"wrong-name", "lost-events", "no-debug-info"}
     assert all(cause.remedy for cause in found.values())
 
 
 def test_a_long_trace_is_examined_from_end_to_end(doctor, monkeypatch):
-    monkeypatch.setattr(tap, "MOST_SPECIMENS", 32)
+    monkeypatch.setattr(excerpt, "MOST_KEPT", 32)
     backwards = [s._replace(branches=s.branches[::-1]) for s in SAMPLES]
     assert "impossible-runs" in problems(doctor([MAP, *SAMPLES * 4, *backwards * 4]))
     assert "impossible-runs" in problems(doctor([MAP, *backwards * 4, *SAMPLES * 4]))
@@ -398,7 +400,6 @@ def test_what_is_no_trace_is_bad_input(trace):
 def test_the_manual_has_every_threshold():
     rows = (ROOT / "docs/doctor.md").read_text().splitlines()
     for code, limit in {
-        "impossible-repeat": symptom.REPEATS,
         "lost-events": symptom.LOST,
         "ambiguous-process": symptom.AMBIGUOUS,
         "slide": symptom.SLID,

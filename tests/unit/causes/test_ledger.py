@@ -1,28 +1,28 @@
 """The ledger's files, its page, and what a check says without any tool."""
 
 import runpy
-from pathlib import Path
 
 import pytest
 
-from profaudit import api, findings
-from profaudit.ledger import MEASURED, ledger
+from profaudit import api
+from profaudit.ledger import ledger
 from profaudit.ledger.entries import read_entry
 from profaudit.ledger.prediction import predictor_of
 from profaudit.tools import ToolKind
+from profref.versions import measured
 from support import INPUTS, ROOT
 from support.causes import PUBLICLY_REPORTED, ids, save
 from support.kinds import BINARY, SAMPLES, load
 
-SAMPLE = (Path(findings.__file__).parent / "small-pie.toml").read_text()
+SAMPLE = (ROOT / "harness/profaudit/ledger/small-pie.toml").read_text()
 
 
 @pytest.mark.parametrize("entry", ledger().values(), ids=ledger())
 def test_an_entry_is_complete(entry):
-    assert entry.diagnosis or callable(predictor_of(entry))
     for reproducer in entry.reproducers:
+        assert not entry.predictor or callable(predictor_of(entry, reproducer.tool))
         assert list(reproducer.versions) == sorted(
-            {*reproducer.versions} & {*MEASURED[reproducer.tool]}
+            {*reproducer.versions} & {*measured(reproducer.tool)}
         )
         for case in reproducer, reproducer.control:
             assert (INPUTS / case.binary).is_file()

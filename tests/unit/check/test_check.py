@@ -8,18 +8,22 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from profaudit import api
 from profaudit.api import InputError, UsageError, Verdict
-from profaudit.check import known
+from profaudit.check import findings
 from profaudit.converters import reference_for
 from profaudit.converters.case import Case
 from profaudit.converters.output import SAMPLE_PROFILES, read_output
-from profaudit.converters.reference import Outcome, Run
+from profaudit.converters.reference import Alteration, Outcome, Run
+from profaudit.ledger import ledger
 from profaudit.ledger.effect import Effect
-from profaudit.results.check import FailureKind, Finding, Stage, State
+from profaudit.ledger.prediction import Suspect
+from profaudit.ledger.recognition import reproduces
+from profaudit.results.check import FailureKind, Stage, State
 from profaudit.tools import ToolKind
 from profref.image.elf import Elf
 from support import INPUTS, run
@@ -112,8 +116,9 @@ def test_code_whose_dwo_is_missing_is_not_verified(tmp_path, profile):
     trace.write_text((folder / "inline.perfscript").read_text())
     binary = shutil.copy(folder / "inline-split", tmp_path / "inline")
     result = api.check(binary, trace, profile=profile(""))
-    assert (result.verdict, result.deciding.unverified_percent) == (Verdict.INCONCLUSIVE, 100)
-    assert "inline-split.dwo, which is missing" in result.summary
+    assert (result.verdict, result.deciding.unverified_percent) == (Verdict.BAD_RECORDING, 100)
+    assert "missing .dwo file: " in result.summary
+    assert "inline-split.dwo, which is missing" in result.deciding.answer("conversion").text
 
 
 def test_a_function_with_bytes_that_do_not_decode_is_not_blamed(tmp_path, profile, off_by_one):
@@ -228,7 +233,8 @@ def test_a_stage_that_a_wrapper_cannot_run_is_shown_as_not_judged(tmp_path):
 
 
 def test_a_known_bug_fails_unless_every_finding_is_allowed(tmp_path, monkeypatch, off_by_one):
-    monkeypatch.setattr(known, "recognise", lambda *_: (Finding("a", "A"), Finding("b", "B")))
+    culprits = [Suspect(replace(ledger()["kaslr"], id=name), Effect("always")) for name in "ab"]
+    monkeypatch.setattr(findings, "recognise", lambda *_: culprits)
     listed = tmp_path / "allow.toml"
     listed.write_text('version = 1\n[[allow]]\nid = "b"\nreason = "until the upgrade"\n')
     for allowed, status in ({}, 1), ({"allow_file": listed}, 1), ({"allow": ["a"]}, 1):
@@ -262,11 +268,11 @@ def test_a_prediction_must_equal_the_output():
     reference = reference_for(Case(*LINE), ToolKind.PROFGEN)
     output = read_output(LLVM_PROFILE, SAMPLE_PROFILES, "a profile")
     outcome = Outcome("tool", {Stage.FINAL: Run(output)})
-    assert known.reproduces(reference, [], outcome)
-    one_less = Effect("always", events=lambda events: list(events)[:-1])
-    assert not known.reproduces(reference, [one_less], outcome)
+    assert reproduces(reference, [], outcome)
+    one_less = Effect("always", Alteration(events=lambda events: list(events)[:-1]))
+    assert not reproduces(reference, [one_less], outcome)
     skipped = Outcome("tool", {Stage.FINAL: Run(skipped="no perf")})
-    assert not known.reproduces(reference, [], skipped)
+    assert not reproduces(reference, [], skipped)
 
 
 def test_a_damaged_trace_is_refused_unless_salvaged(tmp_path):

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from profaudit.api import Allowance
 from profaudit.cli.main import main
 from profaudit.corpus.listing import Request, read_corpus
 from profaudit.results.corpus import CaseResult, CorpusResult, Problem
@@ -33,7 +34,7 @@ def test_a_case_replaces_the_defaults_and_its_paths_start_at_the_file(tmp_path):
     assert (plain.binary, plain.tool, plain.flags) == (tmp_path / "app", ("old", "new"), ("-x",))
     assert (plain.directory, profile.directory) == (Path("/here"), tmp_path)
     assert (profile.profile, profile.tool, profile.flags) == (tmp_path / "p", (), ())
-    assert (profile.allow, profile.timeout) == (("a", "b", "c"), 5)
+    assert (profile.allow, profile.timeout) == (tuple(map(Allowance, "abc")), 5)
     assert (tools.tool, tools.timeout) == (("on-path", str(tmp_path / "mine")), 9)
 
 

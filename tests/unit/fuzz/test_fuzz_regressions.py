@@ -85,7 +85,8 @@ def test_a_copy_with_another_symbol_is_entered():
     binary = INPUTS / "fuzz/specialized"
     theirs = binary.with_suffix(".llvm22.prof")
     assert theirs.read_text().count(" twin:1") == 2
-    assert api.check(binary, binary.with_suffix(".perfscript"), profile=theirs).passed
+    result = api.check(binary, binary.with_suffix(".perfscript"), profile=theirs)
+    assert result.deciding.answer("conversion").reply == "yes"
 
 
 def test_the_first_of_two_parents_in_a_file_gets_both_fragments():

@@ -1,5 +1,6 @@
 import pytest
 
+from profref.image.binary import Reading
 from profref.image.names import canonical_name, source_function, symbol_function
 from profref.image.warnings import binary_warnings
 from support.elf_fixtures import address_of, open_image
@@ -73,7 +74,7 @@ def test_a_coroutine_is_one_function_entered_at_its_ramp():
         ("_Z5countv", False),
     ]
     assert image.frames_at(parts[1].start)[0].function == "_Z5countv"
-    as_written = open_image("parts-line", line_name=str)
+    as_written = open_image("parts-line", reading=Reading(line_name=str))
     assert range_of(as_written, "_Z5countv.resume").function.name == "_Z5countv.resume"
 
 

@@ -12,9 +12,10 @@ from xml.etree import ElementTree
 import pytest
 
 from profaudit import api
-from profaudit.check import result as values
 from profaudit.report import html, json_report, junit, wording
+from profaudit.results import check as values
 from profaudit.results.check import Cause, Finding, Unverified, Verdict
+from profaudit.text import demangled, readable
 from support import ROOT, run
 from support.gate import LINE, LLVM_PROFILE, case_arguments, copying, fake_profgen
 
@@ -121,8 +122,8 @@ def test_a_diff_in_each_report(difference):
 def test_a_long_name_loses_its_template_arguments_only():
     argument = "A" * 100
     name = f"_ZN3BoxI{len(argument)}{argument}ElsEi.cold"
-    assert wording.demangled(name) == f"Box<{argument}>::operator<<(int).cold"
-    assert wording.readable(name) == "Box<...>::operator<<(int).cold"
+    assert demangled(name) == f"Box<{argument}>::operator<<(int).cold"
+    assert readable(name) == "Box<...>::operator<<(int).cold"
 
 
 def test_a_share_never_rounds_to_all_or_nothing():

@@ -6,7 +6,7 @@ import pytest
 
 import support
 from profaudit.ledger import ledger
-from profaudit.suite.features import CAPABILITIES, reference_features
+from profaudit.suite.features import reference_features
 from profaudit.tools import ToolKind
 
 LIT = support.ROOT / "tests" / "lit"
@@ -39,4 +39,4 @@ def test_the_map_of_upstreams_tests_leads_to_real_tests():
 
 def test_no_capability_has_the_name_of_a_bug():
     """lit has one set of features for both, so having the bug would grant the capability."""
-    assert not {name for names in CAPABILITIES.values() for name in names} & ledger().keys()
+    assert not {name for kind in ToolKind for name in reference_features(kind)} & ledger().keys()

@@ -8,10 +8,10 @@ import pytest
 
 from profaudit import oracle
 from profaudit.truth.truthfile import write_truth
-from profref.bolt import pipeline as bolt
 from profref.bolt.options import Options as BoltOptions
 from profref.cli.profgen_flags import parse_options
 from profref.diagnostics import Diagnostics, ProfrefError
+from profref.fast import bolt
 from profref.formats.trace import Recording
 from profref.image.binary import Image
 from profref.model.counters import CounterProfile
