@@ -29,8 +29,8 @@ def applied_by_bolt(bolt: str, binary: Path, profile: Path) -> int:
     It prints sums only if some profile is stale. So this has it write what it took, as YAML.
     """
     taken = binary.with_name(f"{binary.name}.{profile.name}.taken")
-    command = [bolt, binary, "-o", "/dev/null", f"--data={profile}", "-w", taken, "--lite"]
-    _output([*command, "--stale-threshold=100"], binary.parent)
+    flags = "-o", "/dev/null", f"--data={profile}", "--lite", "--stale-threshold=100"
+    _output([bolt, binary, *flags, "-w", taken], binary.parent)
     return sum(map(int, re.findall(r"\bcnt: +(\d+)", taken.read_text())))
 
 

@@ -193,9 +193,9 @@ class Tree:
 
 def profile_of(binary: Path, mode: str, arguments: tuple[str | Path, ...], tag: str = "") -> Path:
     stacks = ["--stacks"] * (mode == "context")
-    record = PROFAUDIT, "record", "--period", "199", *stacks, "-o"
+    record = "record", "--period", "199", *stacks, "-o"
     trace = binary.with_name(f"{binary.name}{tag}{'.stacks' * len(stacks)}.perfscript")
-    made(trace, lambda out: run(*record, out, "--", binary, *arguments))
+    made(trace, lambda out: run(PROFAUDIT, *record, out, "--", binary, *arguments))
 
     def convert(out: Path) -> None:
         if mode not in BOLT_MODES:
