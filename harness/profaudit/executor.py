@@ -13,12 +13,15 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
+from profaudit.worker import Worker
 from profref.cli.command import version
 from profref.diagnostics import UsageError
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
+IDLE_SECONDS = 2.0
+"""How long a Dask worker keeps a process that has no case to run."""
 
 
 @contextmanager
@@ -42,8 +45,6 @@ class _Local(Executor):
     """`ProcessPoolExecutor` would fail every call, present and future, when one worker dies."""
 
     def __init__(self, jobs: int) -> None:
-        from profaudit.worker import Worker
-
         self._threads = ThreadPoolExecutor(jobs)
         self._idle = [Worker() for _ in range(jobs)]
         self._stopping = threading.Event()
@@ -118,8 +119,6 @@ def _on_dask_worker(function: Callable[[], T], client_version: str) -> T:
     """Dask gives a call a thread, which shares one core with the rest and cannot be stopped."""
     from distributed import get_worker
 
-    from profaudit.worker import Worker
-
     if version() != client_version:
         raise UsageError(
             f"a Dask worker has profaudit {version()}, and this is {client_version}",
@@ -127,10 +126,39 @@ def _on_dask_worker(function: Callable[[], T], client_version: str) -> T:
         )
     host = get_worker()
     task = host.state.tasks[host.get_current_task()]
-    worker = Worker()
-    try:
+    with _SPARES.lend() as worker:
         return worker.call(
             function, lambda: task.state == "cancelled" or host.status.name in ("closing", "closed")
         )
-    finally:
-        worker.stop()
+
+
+class _Spares:
+    """Workers between two calls. Starting Python takes longer than a small case does."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._idle: dict[Worker, threading.Timer] = {}
+
+    @contextmanager
+    def lend(self) -> Iterator[Worker]:
+        with self._lock:
+            worker, timer = self._idle.popitem() if self._idle else (Worker(), None)
+        if timer:
+            timer.cancel()
+        try:
+            yield worker
+        finally:
+            timer = threading.Timer(IDLE_SECONDS, self._retire, [worker])
+            timer.daemon = True
+            with self._lock:
+                self._idle[worker] = timer
+            timer.start()
+
+    def _retire(self, worker: Worker) -> None:
+        with self._lock:
+            timer = self._idle.pop(worker, None)
+        if timer:
+            worker.stop()
+
+
+_SPARES = _Spares()

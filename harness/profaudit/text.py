@@ -6,9 +6,10 @@ from functools import cache
 
 import pycxxfilt
 
+from profref.printable import printable as printable
+
 _RUST_LEGACY = re.compile(r"_ZN[\w$.]+?17h[0-9a-f]{16}E")
 _MANGLED = re.compile(rf"(?<![\w$])(?:{_RUST_LEGACY.pattern}|_[ZR][\w$]+)")
-_UNPRINTABLE = "[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 _LONGEST_NAME = 100
 
 
@@ -56,18 +57,6 @@ def _demangle(name: str) -> str:
         return pycxxfilt.demangle(name) or name
     except ValueError:
         return name
-
-
-def printable(text: str) -> str:
-    """Names, paths and a tool's messages can hold any bytes; a terminal or XML cannot."""
-
-    def escape(match: re.Match[str]) -> str:
-        code = ord(match[0])
-        if 0xDC80 <= code <= 0xDCFF:  # A byte that is not UTF-8.
-            code -= 0xDC00
-        return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
-
-    return text if text.isprintable() else re.sub(_UNPRINTABLE, escape, text)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

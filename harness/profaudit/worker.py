@@ -23,7 +23,7 @@ from typing import TypeVar, cast
 
 from profaudit.tools import process
 from profref.cli.command import run_command
-from profref.diagnostics import UnsupportedError
+from profref.diagnostics import ResourceError
 
 T = TypeVar("T")
 
@@ -37,10 +37,6 @@ _START = (
     "import sys; sys.path[:] = sys.argv[3:]; from profaudit.worker import serve; "
     "sys.exit(serve(int(sys.argv[1]), sys.argv[2]))"
 )
-
-
-class WorkerDiedError(UnsupportedError):
-    """Says nothing of the tool or the input, so a command exits as it does if it cannot verify."""
 
 
 class Worker:
@@ -62,7 +58,7 @@ class Worker:
             self.stop()
         status = child.process.returncode
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-        raise WorkerDiedError(
+        raise ResourceError(
             f"a worker died on this case {ATTEMPTS} times; the last one {how}",
             remedy="if memory ran out, run fewer cases at once",
         )
@@ -105,20 +101,19 @@ class _Child:
         process.kill_family(self.process.pid)
         self.process.wait()
         self.connection.close()
-        _clear_away(self.folder)
+        shutil.rmtree(self.folder, ignore_errors=True)
 
 
 def serve(descriptor: int, folder: str) -> int:
     """The child's whole life."""
     tempfile.tempdir = folder
-    process.register = Path(folder)
     # `build/bin` must lead to the same tools after a call has changed the working directory.
     os.environ["PATH"] = os.pathsep.join(str(Path(each).absolute()) for each in os.get_exec_path())
     try:
         return run_command("profaudit", lambda: _answer(Connection(descriptor), folder))
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        _clear_away(folder)
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _answer(connection: Connection, folder: str) -> int:
@@ -143,10 +138,5 @@ def _end_with_parent(folder: str) -> None:
     os.read(0, 1)
     signal.pthread_kill(cast(int, threading.main_thread().ident), signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
-    _clear_away(folder)
-    os._exit(1)
-
-
-def _clear_away(folder: str) -> None:
-    process.kill_registered(Path(folder))
     shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)

@@ -40,6 +40,10 @@ class UnsupportedError(ProfrefError):
     """The flag or input is valid, but the reference does not implement it."""
 
 
+class ResourceError(UnsupportedError):
+    """Memory ran out, or a child process was lost. That says nothing of the input."""
+
+
 class InputError(ProfrefError):
     """A file cannot be read or written, is damaged, or is the wrong file."""
 

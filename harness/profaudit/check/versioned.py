@@ -12,8 +12,10 @@ def read_tables(path: Path, what: str, version: int, key: str, remedy: str) -> A
     """The value of `key`, which is the only one beside `version`. The caller checks its type."""
     try:
         document = tomllib.loads("\n".join(read_lines(path)))
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:  # A number of too many digits is no TOMLDecodeError.
         raise InputError(path, f"not a TOML {what}: {error}", remedy=remedy) from error
+    except RecursionError:
+        raise InputError(path, f"the {what} is nested too deeply", remedy=remedy) from None
     if "version" not in document:
         raise InputError(path, f"the {what} has no version", remedy=remedy)
     if type(document["version"]) is not int or document["version"] != version:

@@ -5,7 +5,6 @@ several processes, a renamed or deleted file, and a kernel's slide.
 """
 
 import argparse
-import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +15,7 @@ from profaudit.doctor.code import Code
 from profaudit.doctor.hardware import Artefact
 from profaudit.results.status import ExitStatus
 from profref.addrspace import PlacedSample, rebase
-from profref.cli.command import printing_diagnostics
+from profref.cli.command import printing_diagnostics, say
 from profref.diagnostics import Diagnostics, Drop, InputError, UsageError
 from profref.dialect import Dialect, for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
@@ -107,7 +106,7 @@ def run(args: argparse.Namespace) -> int:
                 placed, elf.layout, args.binary, kernel=elf.layout.is_kernel
             )
             _write(events, args.to, out, diagnostics)
-    print(_summary(diagnostics, args.output), file=sys.stderr)
+    say(_summary(diagnostics, args.output))
     return ExitStatus.VERIFIED
 
 

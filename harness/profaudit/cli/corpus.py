@@ -13,7 +13,8 @@ from profaudit.corpus.listing import Corpus, Request, anchored, is_piped, read_c
 from profaudit.corpus.run import check_corpus
 from profaudit.executor import open_executor
 from profaudit.results.corpus import CaseResult, CorpusResult
-from profaudit.text import counted, printable
+from profaudit.text import counted
+from profref.cli.command import say
 from profref.diagnostics import UsageError
 
 
@@ -86,8 +87,8 @@ class _Tally:
         text = f"{case.name}: {case.label}{' (from the journal)' if reused else ''}"
         self._announce(f"{count} {self._bad} did not pass; {text}")
         if not sys.stderr.isatty():
-            print(printable(f"{count} {text}"), file=sys.stderr, flush=True)
+            say(f"{count} {text}")
 
 
 def _say(text: str) -> None:
-    print(printable(f"profaudit: {text}"), file=sys.stderr)
+    say(f"profaudit: {text}")

@@ -28,6 +28,7 @@ from profaudit.fuzz.toolchain import ARCHITECTURES, find_toolchain
 from profaudit.report.json_report import render_error
 from profaudit.results.status import ExitStatus
 from profaudit.tools import UnresponsiveToolError, identify
+from profref.cli.command import say
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.versions import NEWEST
 
@@ -128,7 +129,7 @@ def _search(campaign: Campaign, args: argparse.Namespace) -> None:
             for group in campaign.add(result):
                 if not sys.stderr.isatty():  # A log shows what a run had found when it was killed.
                     text = f"seed {campaign.plan.seed}, case {result.index}: {group.kind}"
-                    print(f"{text}: {group.cause}", file=sys.stderr, flush=True)
+                    say(f"{text}: {group.cause}")
             announce(report.summary(campaign))
 
 

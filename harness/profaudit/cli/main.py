@@ -4,11 +4,12 @@ import argparse
 import importlib
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
-from profaudit.cli.options import Once
+from profaudit.cli.options import Once, status_of
 from profaudit.results.status import ExitStatus
-from profref.cli.command import run_command, version
-from profref.diagnostics import UnsupportedError
+from profref.cli.command import run_command, say, version
+from profref.printable import printable
 
 COMMANDS = {
     "check": "judge a profile, a tool, or an upgrade from one tool to another",
@@ -26,12 +27,18 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     try:
-        return run_command("profaudit", lambda: _dispatch(words), _status_of, warns=False)
+        return run_command("profaudit", lambda: _dispatch(words), status_of, warns=False)
     except Exception:
         # Python would exit with 1, and a bug of ours would read as a verdict on the tool.
-        sys.excepthook(*sys.exc_info())
-        print("profaudit: internal error: nothing was verified", file=sys.stderr)
+        import traceback
+
+        say(f"{traceback.format_exc()}profaudit: internal error: nothing was verified")
         return ExitStatus.INCONCLUSIVE
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
 
 
 def _dispatch(words: list[str]) -> int:
@@ -42,7 +49,7 @@ def _dispatch(words: list[str]) -> int:
     if "--" in words:
         ours, rest = words[: words.index("--")], words[words.index("--") + 1 :]
 
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         prog="profaudit", description="Did this converter make the right profile of these samples?"
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
@@ -57,7 +64,3 @@ def _dispatch(words: list[str]) -> int:
             module.add_arguments(command)
     args = parser.parse_args(ours)
     return int(args.run(args))
-
-
-def _status_of(error: Exception) -> int:
-    return ExitStatus.INCONCLUSIVE if isinstance(error, UnsupportedError) else ExitStatus.BAD_INPUT

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from profaudit.converters.case import Allowance
+from profaudit.results.status import ExitStatus
+from profref.diagnostics import ProfrefError, UnsupportedError
 
 LIMITS = ("max_loss", "min_samples", "min_density")
 THRESHOLDS = ("min_overlap", "max_hot_lost", "max_total_change", "min_source_overlap")
@@ -119,3 +121,8 @@ def _finite(text: str, expected: str) -> float:
     if not 0 <= value < math.inf:
         raise argparse.ArgumentTypeError(f"expected {expected}")
     return value
+
+
+def status_of(error: Exception) -> ExitStatus:
+    is_users = isinstance(error, ProfrefError | OSError) and not isinstance(error, UnsupportedError)
+    return ExitStatus.BAD_INPUT if is_users else ExitStatus.INCONCLUSIVE

@@ -10,6 +10,7 @@ from pathlib import Path
 from profaudit import truth
 from profaudit.results.status import ExitStatus
 from profaudit.truth.truthfile import truth_of, write_truth
+from profref.cli.command import say
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
@@ -71,10 +72,7 @@ def run(args: argparse.Namespace) -> int:
         raise kind(error.message, remedy=error.remedy) from error
     if execution.exit_status:
         print(f"warning: the program exited with status {execution.exit_status}", file=sys.stderr)
-    print(
-        f"{args.output}: {count} emulated samples of {len(execution.history)} taken branches",
-        file=sys.stderr,
-    )
+    say(f"{args.output}: {count} emulated samples of {len(execution.history)} taken branches")
     return ExitStatus.VERIFIED
 
 

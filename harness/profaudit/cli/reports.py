@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from profaudit.cli.options import status_of
 from profaudit.results import Result
 from profaudit.results.corpus import CorpusResult
-from profaudit.results.status import ExitStatus
-from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
+from profref.cli.command import naming_shortages
+from profref.diagnostics import ProfrefError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
 Reported = Result | CorpusResult
@@ -31,7 +32,8 @@ def report(
     """Do the work, write each report that was asked for, and give the exit status."""
     files = [path for path in (args.junit, args.html) if path]
     with errors_as_json(args.json):
-        require_distinct(files, list(inputs))
+        in_flags = (Path(word.split("=", 1)[-1].removeprefix("@")) for word in args.rest)
+        require_distinct(files, [*inputs, *in_flags])
         result = work()
         write_files(args, result)
     if args.json:
@@ -45,15 +47,24 @@ def report(
 def errors_as_json(wanted: bool) -> Iterator[None]:
     """With `--json`, standard output holds a document even if the command fails."""
     try:
-        yield
-    except ProfrefError as error:
+        with naming_shortages():
+            yield
+    except BrokenPipeError:
+        raise
+    except Exception as error:
         if wanted:
             from profaudit.report.json_report import render_error
 
-            unsupported = isinstance(error, UnsupportedError)
-            status = ExitStatus.INCONCLUSIVE if unsupported else ExitStatus.BAD_INPUT
-            sys.stdout.write(render_error(error, status))
+            sys.stdout.write(render_error(_as_reported(error), status_of(error)))
+            sys.stdout.flush()
         raise
+
+
+def _as_reported(error: Exception) -> ProfrefError:
+    if isinstance(error, ProfrefError):
+        return error
+    cause = str(error) if isinstance(error, OSError) else f"internal error: {error!r}"
+    return ProfrefError(cause, remedy="see standard error")
 
 
 def require_distinct(files: list[Path], inputs: list[Path | None]) -> None:

@@ -10,12 +10,11 @@ import sys
 from pathlib import Path
 
 from profaudit.cli.progress import progress
+from profaudit.cli.reports import errors_as_json
 from profaudit.cli.screen import show
-from profaudit.report.json_report import render_error
-from profaudit.results.status import ExitStatus
 from profaudit.suite import report
 from profaudit.suite.run import ToolResult, find_tool, run_suite
-from profref.diagnostics import ProfrefError, UsageError
+from profref.diagnostics import UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
 
@@ -37,15 +36,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    try:
+    with errors_as_json(args.json):
         results = _run_tools(args)
         if args.junit:
             with atomic_output(args.junit) as out:
                 out.write(report.render_junit(results).encode())
-    except ProfrefError as error:
-        if args.json:
-            sys.stdout.write(render_error(error, ExitStatus.BAD_INPUT))
-        raise
     if args.json:
         sys.stdout.write(report.render_json(results))
     elif args.junit != Path("-"):

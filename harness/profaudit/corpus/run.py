@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
+from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
@@ -15,7 +16,9 @@ from profaudit.results.corpus import CaseResult, CorpusResult, Problem
 from profaudit.results.status import ExitStatus
 from profaudit.tools import Tool, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
+from profref.cli.command import shortage_of
 from profref.diagnostics import ProfrefError, UnsupportedError
+from profref.formats.output import note_input
 
 
 class Answer(NamedTuple):
@@ -23,6 +26,8 @@ class Answer(NamedTuple):
     """None if the result in the journal still holds."""
     fingerprint: str | None = None
     """Under which the outcome may be kept."""
+    files: Sequence[Path] = ()
+    """Those that the case read, which no report may replace."""
 
 
 def check_corpus(
@@ -45,7 +50,9 @@ def check_corpus(
             future.add_done_callback(finished.put)
     while waiting:
         name, request = waiting.pop(future := finished.get())
-        outcome, key = _answer(future)
+        outcome, key, files = _answer(future)
+        for file in files:
+            note_input(request.directory / file)
         if key and isinstance(outcome, CheckResult):
             journal.add(request, key, outcome)
         results[name] = CaseResult(name, journal.result(request) if outcome is None else outcome)
@@ -55,6 +62,7 @@ def check_corpus(
 
 def check_case(request: Request, known: str | None) -> Answer:
     """Runs in a worker. `known` is the fingerprint of the result that the journal has."""
+    files: list[Path] = []
     try:
         os.chdir(request.directory)
         try:
@@ -64,12 +72,12 @@ def check_case(request: Request, known: str | None) -> Answer:
         files = files_read(request, tools)
         before = fingerprint(request, tools, files)
         if before == known:
-            return Answer(None)
+            return Answer(None, files=files)
         result = _check(request, tools)
         lasts = fingerprint(request, tools, files) == before and not _may_be_bad_luck(result)
-        return Answer(result, before if lasts else None)
+        return Answer(result, before if lasts else None, files)
     except (ProfrefError, OSError) as error:
-        return Answer(_problem(error))
+        return Answer(_problem(error), files=files)
 
 
 def _check(request: Request, tools: Sequence[Tool | str]) -> CheckResult:
@@ -98,6 +106,7 @@ def _answer(future: Future[Answer]) -> Answer:
 
 def _problem(error: Exception) -> Problem:
     """With the status that a check of this case alone would exit with."""
+    error = shortage_of(error) or error
     if isinstance(error, UnsupportedError):
         return Problem(ExitStatus.INCONCLUSIVE, error.message, error.remedy)
     if isinstance(error, ProfrefError):

@@ -19,7 +19,7 @@ from profaudit.results.check import Judgement, Stage
 from profaudit.suite.lit_runner import Outcome, run_lit
 from profaudit.text import printable
 from profaudit.tools import Tool, execute
-from profref.diagnostics import ProfrefError
+from profref.diagnostics import ProfrefError, UnsupportedError
 from profref.formats.detect import FileKind, detect, kind_of
 from profref.formats.perfdata import write_perfdata
 from profref.versions import NEWEST
@@ -32,7 +32,9 @@ _SUFFIXES = {
     FileKind.PERF_SCRIPT: ".perfscript",
     FileKind.PREAGGREGATED: ".preagg",
 }
-_OUTPUT = Path("%t")
+_TOOL = "\0tool"
+_OUTPUT = Path("\0t")
+"""lit's `%t`. No name has a NUL, so it stands for `%` until those in names have been escaped."""
 
 
 def save_case(candidate: Candidate, original: Case, tool: Tool, folder: Path) -> Case:
@@ -81,7 +83,7 @@ def write_test(
         *(f"{finding.id}: {finding.title}" for finding in judgement.findings),
         "What is expected comes from profaudit's reference converter. See report.md.",
     ]
-    lines = [*(f"# {printable(comment)}" for comment in comments), ""]
+    lines = [*(f"# {_as_comment(comment)}" for comment in comments), ""]
     if any("yaml" in flag or flag == "-w" for flag in case.flags):
         lines.append("# REQUIRES: external")  # The reference writes no YAML.
     lines += [f"# RUN: {_as_lit(command, folder)}" for command in commands]
@@ -138,15 +140,34 @@ def _write_expected(
 
 
 def _gate_commands(case: Case) -> list[list[str]]:
-    words = ["%check", "--binary", str(case.binary), "--trace", str(case.trace), "--tool", "%tool"]
+    words = ["%check", "--binary", str(case.binary), "--trace", str(case.trace), "--tool", _TOOL]
     words += ["--salvage"] if case.salvage else []
     return [[*words, "--", *case.flags]]
 
 
 def _as_lit(command: list[str], folder: Path) -> str:
     """The paths that lit substitutes may have spaces in them. It quotes commands itself."""
-    words = [word.replace(str(folder), "%S") for word in command]
-    return " ".join(f'"{w}"' if re.search(r"%[St]\b", w) else shlex.quote(w) for w in words)
+    program, *arguments = command
+    words = (_as_word(word.replace(str(folder), "\0S")) for word in arguments)
+    return " ".join([program, *words])
+
+
+def _as_word(word: str) -> str:
+    if word == _TOOL:
+        return "%tool"
+    if re.search("[\n\r]", word):
+        raise UnsupportedError(
+            f"a lit test cannot hold the line break in {word!r}", remedy="rename the file"
+        )
+    escaped = word.replace("%", "%%").replace("\0", "%")
+    return (
+        '"' + re.sub(r'["\\]', r"\\\g<0>", escaped) + '"' if "\0" in word else shlex.quote(escaped)
+    )
+
+
+def _as_comment(text: str) -> str:
+    """lit obeys its keywords anywhere in a line."""
+    return re.sub(r"(?<=[A-Z])(?=:)|(?<=END)(?=\.)", " ", printable(text).replace("\n", r"\n"))
 
 
 def run_test(folder: Path, tool: Tool | None, patience: float) -> Outcome:

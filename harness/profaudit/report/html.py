@@ -19,6 +19,7 @@ from profaudit.results.corpus import CorpusResult
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import Fate, FitResult, Weights
 from profaudit.text import function_name, printable
+from profref.formats.output import note_input
 
 FUNCTIONS_SHOWN = 200
 DIFFERENCES_SHOWN = 50
@@ -88,6 +89,7 @@ def _source_lines(place: str) -> list[tuple[int, str, bool]]:
     number = int(digits)
     with suppress(OSError, ValueError):
         if number and Path(name).is_file():
+            note_input(Path(name))
             with Path(name).open(encoding="utf-8", errors="replace") as source:
                 lines = enumerate(islice(source, number + LINES_AROUND), 1)
                 near = ((n, line) for n, line in lines if n >= number - LINES_AROUND)

@@ -6,7 +6,7 @@ import selectors
 import shlex
 import signal
 import subprocess
-import tempfile
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -22,8 +22,12 @@ KEPT_BYTES = 1 << 20
 
 POLL_SECONDS = 0.1
 
-register: Path | None = None
-"""A folder in which each running program is noted, for whoever cleans up if we are killed."""
+_GUARD = 'read leader && ! read more && exec "$@" "$leader"'
+"""A shell that waits for its input to end. Only then does it pay for starting Python."""
+_KILL = (
+    "import sys; sys.path[:] = sys.argv[1:-1]; from profaudit.tools.process import kill_family; "
+    "kill_family(int(sys.argv[-1]))"
+)
 
 
 class Ending(StrEnum):
@@ -73,7 +77,7 @@ def execute(
 ) -> Execution:
     """Run `command` with no input. `environment` adds to ours. OSError if it cannot start."""
     words = tuple(os.fspath(word) for word in command)
-    with _termination_unwinds(), _registration() as sign_in, ExitStack() as cleanup:
+    with _termination_unwinds(), _guarded() as sign_in, ExitStack() as cleanup:
         with _interrupts_postponed():
             process = subprocess.Popen(
                 words,
@@ -135,36 +139,36 @@ def kill_family(leader: int) -> None:
             os.kill(pid, signal.SIGKILL)
 
 
-def kill_registered(folder: Path) -> None:
-    """Kill what a process that had this `register` left running."""
-    for note in folder.glob("*.running"):
-        with suppress(OSError, ValueError):
-            kill_family(int(note.read_text()))
-
-
 @contextmanager
-def _registration() -> Iterator[Callable[[], object] | None]:
-    """The child notes itself before it starts the program, as we may die at any moment after."""
-    if register is None:
-        yield None
-        return
-    with tempfile.NamedTemporaryFile(dir=register, suffix=".running") as note:
-        yield lambda: os.write(note.fileno(), b"%d" % os.getpid())
+def _guarded() -> Iterator[Callable[[], object]]:
+    """Have a program's family killed if we die first, even of SIGKILL.
+
+    The child names itself to the guard before it starts the program, as we may die at any moment.
+    """
+    words = ["/bin/sh", "-c", _GUARD, "guard", sys.executable, "-c", _KILL, *sys.path]
+    quiet = subprocess.DEVNULL
+    with subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+    ) as guard:
+        assert guard.stdin
+        pipe = guard.stdin.fileno()
+        try:
+            yield lambda: os.write(pipe, b"%d\n" % os.getpid())
+        finally:
+            guard.kill()
 
 
 def _family(leader: int) -> set[int]:
-    """The members of the leader's session and all their descendants. Empty without /proc."""
-    parents: dict[int, int] = {}
-    family: set[int] = set()
+    """The leader's session, its descendants, and the sessions of those. Empty without /proc."""
+    ties: dict[int, set[int]] = {}
     for pid in _all_pids():
         with suppress(OSError, ValueError), io.FileIO(f"/proc/{pid}/stat") as stat:
             _state, parent, _group, session, *_ = stat.read().rpartition(b")")[2].split()
-            parents[pid] = int(parent)
-            if int(session) == leader:
-                family.add(pid)
-    while children := {pid for pid, parent in parents.items() if parent in family} - family:
-        family |= children
-    return family
+            ties[pid] = {int(parent), int(session)}
+    family = {leader}
+    while more := {pid for pid, tied in ties.items() if tied & family} - family:
+        family |= more
+    return family & ties.keys()
 
 
 def _all_pids() -> list[int]:

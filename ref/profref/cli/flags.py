@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from profref.diagnostics import UnsupportedError, UsageError
+from profref.formats.output import note_input
 
 
 def boolean(text: str) -> bool:
@@ -134,6 +135,7 @@ def _refuse_unknown(name: str, known: dict[str, Flag]) -> Flag:
 def _expand_response_files(arguments: Sequence[str]) -> Iterator[str]:
     for word in arguments:
         if word.startswith("@") and Path(word[1:]).is_file():
+            note_input(Path(word[1:]))
             try:
                 yield from shlex.split(Path(word[1:]).read_text(errors="surrogateescape"))
             except (OSError, ValueError) as error:

@@ -10,6 +10,7 @@ from profref.cli.perf2bolt_flags import FLAGS, parse_options
 from profref.diagnostics import Account, UnsupportedError, UsageError
 from profref.dialect import for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
+from profref.printable import printable
 from profref.versions import DEFAULT
 
 if TYPE_CHECKING:
@@ -55,7 +56,11 @@ def _run(arguments: Sequence[str]) -> int:
     with atomic_output(options.output) as out:
         write_fdata(conversion.fdata, out)
     summary = _summary(conversion, diagnostics.account, str(options.output))
-    print(*summary, sep="\n", file=sys.stderr if str(options.output) == "-" else sys.stdout)
+    print(
+        *map(printable, summary),
+        sep="\n",
+        file=sys.stderr if str(options.output) == "-" else sys.stdout,
+    )
     return 0
 
 

@@ -18,6 +18,7 @@ from profref.image.binary import Image
 from profref.model.counters import CounterProfile
 from profref.model.profile import Profile
 from profref.model.trace import Mmap
+from profref.printable import printable
 from profref.profgen import pipeline
 from profref.profgen.density import density_of
 from profref.profgen.options import Options, OutputFormat
@@ -149,7 +150,7 @@ def _print_disassembly(image: Image, options: Options) -> None:
 
 
 def _print_mmap(mapping: Mmap) -> None:
-    print(f"Mmap: Binary {mapping.path} loaded at {mapping.start:#x}: ")
+    print(f"Mmap: Binary {printable(mapping.path)} loaded at {mapping.start:#x}: ")
 
 
 def _print_statistics(account: Account) -> None:

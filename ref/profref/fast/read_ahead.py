@@ -6,7 +6,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import NamedTuple
 
-from profref.diagnostics import Account, Diagnostics, InputError, ProfrefError
+from profref.diagnostics import Account, Diagnostics, ProfrefError, ResourceError
 from profref.fast.parallel import forked_iter
 from profref.model.trace import Event
 
@@ -32,7 +32,7 @@ def read_ahead(events: Iterator[Event], path: Path, diagnostics: Diagnostics) ->
                 break
             yield from batch
         else:
-            raise InputError(path, "the process that read it died", remedy="free some memory")
+            raise ResourceError(f"{path}: the process that read it died", remedy="free some memory")
     diagnostics.add(batch.report)
     if batch.error:
         raise batch.error

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from profref.diagnostics import InputError, UnsupportedError
-from profref.formats.source import quote, read_lines
+from profref.formats.source import quote
+from profref.formats.yaml_document import ITEM, Place, Reader, read_document
 from profref.model.bolt_yaml import Call, YamlBlock, YamlFunction, YamlProfile
 from profref.model.fdata import BlockProfile, Taken, add_taken
 
 _REMEDY = "make the profile again with perf2bolt; this one is damaged or cut short"
-_DEEPEST = 16
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}")
 
 
@@ -20,20 +20,26 @@ def read_bolt_yaml(path: Path) -> BlockProfile:
 
 
 def read_yaml_profile(path: Path) -> YamlProfile:
-    document = _load(path)
-    try:
-        header, functions = document["header"], document["functions"] or []
+    def header_of(header: Any) -> Any:
         if header["profile-version"] != "1":
             raise UnsupportedError(
                 f"{path}: YAML profile version {header['profile-version']} is not supported",
                 remedy="write fdata instead",
             )
+        return header
+
+    readers: dict[Place, Reader] = {("header",): header_of, ("functions", ITEM): _function}
+    try:
+        document = read_document(path, readers, remedy=_REMEDY)
+        header, functions = document["header"], document["functions"] or []
         if not isinstance(header["binary-name"], str):
             raise TypeError("the binary's name is not a string")
-        if len({_number(function, "fid", 32) for function in functions}) < len(functions):
+        if not isinstance(functions, list):
+            raise TypeError("the functions are not a list")
+        if len({function.fid for function in functions}) < len(functions):
             raise ValueError("two functions have one fid")
         return YamlProfile(
-            tuple(map(_function, functions)),
+            tuple(functions),
             basic="sample" in header["profile-flags"],
             # Before there was a key for it, the order was always depth-first.
             depth_first=header.get("dfs-order") != "false",
@@ -45,38 +51,6 @@ def read_yaml_profile(path: Path) -> YamlProfile:
         raise InputError(path, f"the key {error} is missing", remedy=_REMEDY) from None
     except (TypeError, ValueError, AttributeError) as error:
         raise InputError(path, f"this is not a BOLT profile: {error}", remedy=_REMEDY) from None
-
-
-def _load(path: Path) -> Any:
-    """Every scalar stays a string, since a function may be called `true` or `0x1`."""
-    import yaml
-
-    text = "\n".join(read_lines(path)).encode("utf-8", "backslashreplace").decode()
-
-    class Loader(getattr(yaml, "CBaseLoader", yaml.BaseLoader)):  # type: ignore[misc]
-        def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-            mapping = super().construct_mapping(node, deep)
-            if len(mapping) < len(node.value):
-                raise yaml.MarkedYAMLError(
-                    problem="a key is repeated", problem_mark=node.start_mark
-                )
-            return mapping
-
-    try:
-        depth = 0
-        for event in yaml.parse(text, Loader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            # Deep nesting overflows the C loader's stack, and aliases multiply the work.
-            if depth > _DEEPEST or isinstance(event, yaml.AliasEvent):
-                raise InputError(path, "BOLT writes no aliases and no deep nesting", remedy=_REMEDY)
-        document = yaml.load(text, Loader)
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(path, f"bad YAML: {error.problem}", remedy=_REMEDY, line=line) from None
-    except yaml.YAMLError as error:
-        raise InputError(path, f"bad YAML: {error}", remedy=_REMEDY) from None
-    return document
 
 
 def _function(function: Any) -> YamlFunction:
@@ -125,6 +99,6 @@ def _optional(record: Any, key: str) -> int:
 def _number(record: Any, key: str, bits: int = 64) -> int:
     """Python would also take a sign or underscores, and LLVM reads a leading zero as octal."""
     text = record[key]
-    if not _NUMBER.fullmatch(text) or int(text, 0) >> bits:
+    if not _NUMBER.fullmatch(text) or (number := int(text, 0)) >> bits:
         raise ValueError(f"{key} is {quote(text)}, not a number of {bits} bits")
-    return int(text, 0)
+    return number

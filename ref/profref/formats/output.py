@@ -1,4 +1,4 @@
-"""Writing a file so that it is either complete or untouched."""
+"""Writing a file so that it is either complete or untouched, and never over an input."""
 
 import os
 import stat
@@ -10,6 +10,25 @@ from typing import BinaryIO
 
 from profref.diagnostics import InputError
 
+_inputs: list[set[tuple[int, int]]] = []
+"""For each `protecting_inputs` that is open, the device and inode of each file that was read."""
+
+
+@contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """In this block no output replaces a noted input. Many are only found on the way."""
+    _inputs.append(set())
+    try:
+        yield
+    finally:
+        _inputs.pop()
+
+
+def note_input(file: Path | int) -> None:
+    """By its path or its descriptor."""
+    if _inputs and (identity := _identity(file)):
+        _inputs[-1].add(identity)
+
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[BinaryIO]:
@@ -19,6 +38,8 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
     """
     try:
         if str(path) == "-":
+            if sys.__stdout__ is None:
+                raise InputError(path, "standard output is closed", remedy="name a file")
             sys.stdout.flush()
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()
@@ -26,8 +47,10 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
             with path.open("ab") as out:
                 yield out
         else:
+            refuse_overwriting(path)
             with _replacing(path.resolve()) as out:
                 yield out
+                refuse_overwriting(path)
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -39,12 +62,19 @@ def atomic_output(path: Path) -> Iterator[BinaryIO]:
 
 
 def refuse_overwriting(output: Path, *inputs: Path | None) -> None:
-    for path in inputs:
-        with suppress(OSError):
-            if path is not None and output.is_file() and output.samefile(path):
-                raise InputError(
-                    output, "the output is also an input", remedy="choose another output file"
-                )
+    """`inputs` are yet to be read. To name them spares the work that would come first."""
+    read = {*map(_identity, filter(None, inputs))}.union(*_inputs)
+    if (identity := _identity(output)) and identity in read:
+        raise InputError(output, "the output is also an input", remedy="choose another output file")
+
+
+def _identity(file: Path | int) -> tuple[int, int] | None:
+    """Of a regular file, under whatever name."""
+    with suppress(OSError, ValueError):
+        found = os.stat(file)  # noqa: PTH116
+        if stat.S_ISREG(found.st_mode):
+            return found.st_dev, found.st_ino
+    return None
 
 
 def _is_stream(path: Path) -> bool:

@@ -17,6 +17,7 @@ from typing import Any, BinaryIO
 from profref import limits
 from profref.diagnostics import InputError
 from profref.formats.forms import Form
+from profref.formats.output import note_input
 
 BLOCK_SIZE = 1 << 18
 HEAD_SIZE = 1 << 16
@@ -53,8 +54,8 @@ class Source:
         self._at_line_start = False
 
     def read(self) -> bytes:
-        """All the rest."""
-        if Form.COMPRESSED not in self.forms and (self.file or not self.path.is_char_device()):
+        """All the rest. What may grow without end is refused at the limit."""
+        if not self._may_grow():
             return self.stream.read()
         data = io.BytesIO()
         while block := self.stream.read(BLOCK_SIZE):
@@ -68,7 +69,10 @@ class Source:
         return data.getvalue()
 
     def line_blocks(self) -> Iterator[list[str]]:
-        """Lines without their ends, many at a time. An unfinished last line comes alone."""
+        """Lines without their ends, many at a time. An unfinished last line comes alone.
+
+        There is no limit on their number. This is for traces, which are never held in memory.
+        """
         unfinished: list[str] = []
         length = 0
         for text in self._texts():
@@ -94,6 +98,9 @@ class Source:
             yield ["".join(unfinished)]
 
     def lines(self) -> Iterator[str]:
+        """For a file whose content is kept. It is held to the limit before a line is parsed."""
+        if self._may_grow():
+            self.stream = io.BytesIO(self.read())
         for block in self.line_blocks():
             yield from block
 
@@ -111,6 +118,9 @@ class Source:
             self.stream = io.BufferedReader(
                 _Stream(b"", _reporting_errors(self.path, self.file.read)), BLOCK_SIZE
             )
+
+    def _may_grow(self) -> bool:
+        return Form.COMPRESSED in self.forms or (not self.file and self.path.is_char_device())
 
     def _texts(self) -> Iterator[str]:
         """The content in pieces, with LF line ends and no byte order mark."""
@@ -206,6 +216,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
     if str(path) == "-":
         if sys.stdin is None:
             raise InputError(path, "standard input is closed", remedy="pass a file")
+        note_input(0)
         yield sys.stdin.buffer
         return
     try:
@@ -223,6 +234,7 @@ def _open(path: Path) -> Iterator[BinaryIO]:
             path, f"cannot open: {error.strerror}", remedy="check the path and its permissions"
         ) from None
     with file:
+        note_input(path)
         yield file
 
 

@@ -4,6 +4,7 @@ A large file is mapped, not read, and its tables are unpacked with `struct` when
 opening it costs no more than opening a small one.
 """
 
+import errno
 import mmap
 import os
 import struct
@@ -16,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from profref.diagnostics import InputError, UnsupportedError
+from profref.formats.output import note_input
 from profref.image import module
 from profref.image.symbols import Symbol, SymbolTable, string_at
 from profref.model.layout import Layout, Segment
@@ -337,6 +339,7 @@ class Elf(ElfFile):
 
 
 def _map(path: Path) -> memoryview:
+    note_input(path)
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > _WORTH_MAPPING:
@@ -345,6 +348,8 @@ def _map(path: Path) -> memoryview:
             start = file.read(_ENOUGH_TO_TELL)
             return memoryview(start + file.read() if start.startswith(b"\x7fELF") else start)
     except OSError as error:
+        if error.errno == errno.ENOMEM:
+            raise MemoryError from None
         raise InputError(
             path, error.strerror or str(error), remedy="give the path of an ELF file"
         ) from None

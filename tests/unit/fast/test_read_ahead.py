@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import pytest
 
-from profref.diagnostics import Diagnostics, InputError
+from profref.diagnostics import Diagnostics, InputError, ResourceError
 from profref.fast import parallel, read_ahead, reading
 from profref.formats import source
 from profref.formats.trace import Recording
@@ -43,5 +43,5 @@ def test_it_equals_reading_in_place(tmp_path, text, salvage):
 
 def test_a_reader_that_dies_is_an_error(tmp_path):
     (path := tmp_path / "trace").write_text(CLEAN)
-    with patch.object(read_ahead, "_batches", lambda *_: iter(())):
-        assert "died" in outcome(path, False, 0)[-1]
+    with patch.object(read_ahead, "_batches", lambda *_: iter(())), pytest.raises(ResourceError):
+        outcome(path, False, 0)

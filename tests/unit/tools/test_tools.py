@@ -91,8 +91,9 @@ def test_an_interrupt_while_a_tool_starts_still_stops_it(monkeypatch):
     class Interrupted(subprocess.Popen):
         def __init__(self, *arguments, **options):
             super().__init__(*arguments, **options)
-            started.append(self)
-            signal.raise_signal(signal.SIGTERM)
+            if self.args[-1] == "sleep 300":  # Its guard starts first.
+                started.append(self)
+                signal.raise_signal(signal.SIGTERM)
 
     monkeypatch.setattr(subprocess, "Popen", Interrupted)
     with pytest.raises(SystemExit):
