@@ -27,6 +27,7 @@ from profaudit.results.check import (
 )
 from profref.diagnostics import Notice
 
+_OF_OTHER_CODE = ("code-mismatch", "slide")
 _REPLIES = {0: Reply.YES, 1: Reply.NO, 3: Reply.UNKNOWN}
 
 
@@ -80,9 +81,10 @@ def _with_other_answers(
         notes=_merged(judgement.notes, [*review.notes, *use_notes], {c.code for c in causes}),
         mend=drop_in_command(reference, exact=exact) if is_mended_by_reference else "",
     )
-    # A divergence keeps its verdict, which gates match on. So do two empty profiles.
+    # A divergence keeps its verdict, which gates match on. So do two empty profiles of this binary.
     is_vacuous = judgement.obstacle and judgement.obstacle.kind is ObstacleKind.EMPTY
-    if conversion.reply is Reply.NO or is_vacuous:
+    is_misplaced = any(cause.code in _OF_OTHER_CODE for cause in recording.causes)
+    if conversion.reply is Reply.NO or (is_vacuous and not is_misplaced):
         return judgement
     if recording.reply is Reply.NO:
         return replace(judgement, verdict=Verdict.BAD_RECORDING, allowed=False)
