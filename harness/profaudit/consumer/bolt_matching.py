@@ -4,6 +4,7 @@ It is all or nothing: one record that the function's graph does not allow makes 
 profile stale, and llvm-bolt then leaves its blocks as they are.
 """
 
+from collections import Counter
 from collections.abc import Container, Iterable
 
 from profref.bolt.program.binary import Program
@@ -46,14 +47,22 @@ class Matcher:
         return next((edge for edge in edges if not self._allows(edge)), None)
 
     def has_blocks_of(self, profile: YamlFunction, *, depth_first: bool) -> bool:
-        """Whether a YAML profile has as many blocks, with their edges and calls in place."""
-        if profile.block_count != len(self._graph.blocks):
-            return False
-        if depth_first:
-            return True  # profref does not number blocks in this order.
+        """Whether a YAML profile has as many blocks, as long, with their edges and calls in place.
+
+        llvm-bolt compares a hash of LLVM's names for the opcodes. The lengths stand in for that,
+        but a profile that was translated back from an optimized binary gives them as 0.
+        """
         blocks = self._graph.blocks
+        if profile.block_count != len(blocks):
+            return False
+        if depth_first:  # profref does not number blocks in this order.
+            lengths = Counter(counts.instructions for counts in profile.blocks.values())
+            del lengths[0]
+            return lengths <= Counter(len(block.instructions) for block in blocks)
         for number, counts in profile.blocks.items():
             block = blocks[number]
+            if counts.instructions not in (0, len(block.instructions)):
+                return False
             if not all(self._leads_to(block, blocks[other]) for other in counts.successors):
                 return False
             if not all(self._branch_at(block.start + call.offset) for call in counts.calls):

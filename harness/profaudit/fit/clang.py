@@ -180,7 +180,7 @@ class LineRules(Rules):
         self._old_lines = cache(lambda name: alignment.lines_of(self._old[name]))
         self._new_lines = cache(lambda name: alignment.lines_of(build.outlines[name]))
         self._shifts = cache(lambda n: alignment.shifts(self._old_lines(n), self._new_lines(n)))
-        self._of_line = cache(self._find_line)
+        self._of_place = cache(self._find_place)
         self._described = {name for name, outline in build.outlines.items() if outline.places}
 
     def weight(self, function: FunctionProfile) -> int:
@@ -210,26 +210,33 @@ class LineRules(Rules):
     def of_body(self, function: FunctionProfile) -> Iterator[Portion]:
         for place, count in sorted(function.body.items()):
             if count and alignment.is_in_source(place.line):
-                yield Portion(function.name, self._of_line(function.name, place.line), count)
+                yield Portion(
+                    function.name, self._of_place(function.name, self._place(place)), count
+                )
 
-    def _find_line(self, name: str, line: int) -> Outcome:
-        has_code = line in self._new_lines(name)
-        if line in self._shifts(name):
-            first = min(self._shifts(name))
-            fate = Fate.MISPLACED if has_code else Fate.LOST
-            return Outcome(fate, Reason.LINES_MOVED, "", str(first), self._shifts(name)[first])
-        if not has_code:
-            return _OPTIMIZED_AWAY
-        return EXACT
+    def _find_place(self, name: str, place: Location) -> Outcome:
+        line, shifts = self._new_lines(name).get(place.line), self._shifts(name)
+        if place.line not in shifts:
+            return EXACT if line else _OPTIMIZED_AWAY
+        # The optimizer often leaves a line only the code of its later discriminators.
+        lands = line and place.discriminator in {0, *line.discriminators}
+        fate, first = Fate.MISPLACED if lands else Fate.LOST, min(shifts)
+        return Outcome(fate, Reason.LINES_MOVED, "", str(first), shifts[first])
 
     def _of_call(self, caller: str, place: Location, callee: str) -> Outcome | None:
         if not alignment.is_in_source(place.line):
             return None
+        line = self._new_lines(caller).get(place.line)
+        callees = line.callees if line else set()
         if place.line in self._shifts(caller):
-            line = self._new_lines(caller).get(place.line)
-            fate = Fate.MISPLACED if line and callee in line.callees else Fate.LOST
-            return self._of_line(caller, place.line)._replace(fate=fate)
-        return super()._of_call(caller, place, callee)
+            fate = Fate.MISPLACED if callee in callees else Fate.LOST
+            return self._of_place(caller, place)._replace(fate=fate)
+        if callees or not self._has(callee):
+            return super()._of_call(caller, place, callee)
+        # The call was either deleted or folded away. Several lines of code seldom fold away.
+        if len(self._old_lines(callee)) >= _FEWEST_LINES_TO_RESEMBLE:
+            return Outcome(Fate.LOST, Reason.CALL_CHANGED, place=str(place))
+        return _OPTIMIZED_AWAY
 
     def _is_seen(self, name: str) -> bool:
         build = self._build
