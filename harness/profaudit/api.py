@@ -36,7 +36,7 @@ PathLike = str | os.PathLike[str]
 
 def check(
     binary: PathLike,
-    trace: PathLike,
+    trace: PathLike | Iterable[PathLike],
     *,
     profile: PathLike | None = None,
     tool: PathLike | Tool | None = None,
@@ -63,6 +63,7 @@ def check(
 ) -> CheckResult:
     """Judge a `profile`, a `tool`, or the upgrade from `old_tool` to `tool`.
 
+    `trace` may be several recordings of the binary.
     The result is true if the command would exit 0. Where it would exit 2, this raises.
     """
     from profaudit.check import audit
@@ -93,12 +94,15 @@ def check(
         limits=Limits(max_loss, min_samples, min_density),
         thresholds=thresholds,
     )
-    inputs = [Path(path) for path in (binary, trace, profile) if path is not None]
+    traces = _traces(trace)
+    if truth and len(traces) > 1:
+        raise UsageError("--truth is of one recording", remedy="check each recording by itself")
+    inputs = [Path(path) for path in (binary, *traces, profile) if path is not None]
     with spooled(*inputs) as (paths, names):
-        case = Case(paths[0], paths[1], tuple(flags), salvage)
+        case = Case(paths[0], paths[1], tuple(flags), salvage, tuple(paths[2 : 1 + len(traces)]))
         audit.require_inputs(case)
         if tool is None:
-            result = audit.check_profile(case, paths[2], settings)
+            result = audit.check_profile(case, paths[-1], settings)
         else:
             tools = [_identify(each, timeout) for each in (old_tool, tool) if each is not None]
             result = audit.check_tools(case, tools, settings)
@@ -123,7 +127,7 @@ def diff(
 
 def doctor(
     binary: PathLike,
-    trace: PathLike,
+    trace: PathLike | Iterable[PathLike],
     *,
     converter: str = "profgen",
     flags: Sequence[str] = (),
@@ -140,8 +144,8 @@ def doctor(
 
     if isinstance(flags, str):
         raise TypeError("`flags` is a list of strings, not a string")
-    with spooled(Path(binary), Path(trace)) as (paths, names):
-        case = Case(paths[0], paths[1], tuple(flags), salvage)
+    with spooled(Path(binary), *_traces(trace)) as (paths, names):
+        case = Case(paths[0], paths[1], tuple(flags), salvage, tuple(paths[2:]))
         require_inputs(case)
         limits = Limits(max_loss, min_samples, min_density)
         result = diagnose(case, ToolKind(converter), limits=limits, announce=announce)
@@ -173,6 +177,13 @@ def report(result: Result) -> str:
     from profaudit.report import terminal
 
     return terminal.plain(terminal.result_lines(result))
+
+
+def _traces(trace: PathLike | Iterable[PathLike]) -> list[Path]:
+    traces = [Path(trace)] if isinstance(trace, str | os.PathLike) else list(map(Path, trace))
+    if not traces:
+        raise UsageError("the list of recordings is empty", remedy="give at least one trace")
+    return traces
 
 
 def _identify(tool: PathLike | Tool, timeout: float | None) -> Tool | Judgement:

@@ -24,6 +24,8 @@ class Trait(Enum):
     """perf2bolt's YAML lists a block even if it has no hash."""
     SEVERAL_MAPPINGS = auto()
     """perf2bolt keeps more than a process's first mapping of the binary."""
+    SEVERAL_RECORDINGS = auto()
+    """perf2bolt adds up all its `-p` inputs. Before, it keeps the last."""
 
 
 @dataclass(frozen=True, slots=True)

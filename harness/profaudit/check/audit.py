@@ -13,7 +13,7 @@ from profaudit.converters import reference_for
 from profaudit.converters.case import Case, Settings, check_command
 from profaudit.converters.output import PROFILES, Output
 from profaudit.converters.reference import Outcome, Reference, Run
-from profaudit.converters.runner import failure_of, run_stage, run_stages, unknown_flag
+from profaudit.converters.runner import as_run_by, failure_of, run_stage, run_stages, unknown_flag
 from profaudit.report.verdicts import worded
 from profaudit.results.check import (
     CheckResult,
@@ -37,8 +37,9 @@ def require_inputs(case: Case) -> None:
     """Refuse a missing file, or the wrong kind, before anything else can be blamed."""
     if (found := detect(case.binary)) not in (FileKind.ELF, FileKind.COFF):
         raise wrong_kind(case.binary, found, "an ELF binary")
-    if (found := detect(case.trace)) in (FileKind.EMPTY, FileKind.ELF, FileKind.COFF):
-        raise wrong_kind(case.trace, found, "a trace (perf script text or perf.data)")
+    for trace in case.traces:
+        if (found := detect(trace)) in (FileKind.EMPTY, FileKind.ELF, FileKind.COFF):
+            raise wrong_kind(trace, found, "a trace (perf script text or perf.data)")
 
 
 def check_profile(case: Case, profile: Path, settings: Settings) -> CheckResult:
@@ -148,7 +149,7 @@ def _what_was_assumed(reference: Reference, output: Output) -> Notice:
 
 def _try_tool(case: Case, tool: Tool, settings: Settings) -> Side:
     version = settings.llvm_version or tool.major
-    reference = reference_for(case, tool.kind, version)
+    reference = as_run_by(tool, reference_for(case, tool.kind, version))
     try:
         _convert(reference, settings)
     except InputError as error:
@@ -179,11 +180,13 @@ def _try_old_tool(case: Case, tool: Tool, settings: Settings) -> Side:
 
 def _convert(reference: Reference, settings: Settings) -> None:
     """The reference goes first, so that bad input is never blamed on the tool."""
-    settings.step(f"converting {reference.case.trace.name} with the reference")
-    try:
-        reference.compute(reference.product)
-    except InputError as error:
-        raise with_causes(error, reference) from None
+    for part in reference.parts:
+        settings.step(f"converting {part.case.trace.name} with the reference")
+        try:
+            part.compute(part.product)
+        except InputError as error:
+            raise with_causes(error, part) from None
+    reference.compute(reference.product)
 
 
 def _wants_earlier_stages(reference: Reference, product: Run, settings: Settings) -> bool:
@@ -207,7 +210,10 @@ def _with_tool_behaviour(
     error: InputError, tool: Tool, reference: Reference, settings: Settings
 ) -> InputError:
     """A damaged trace is unreadable input. But a tool that accepts one deserves a mention."""
-    if error.path != str(reference.case.trace) or (error.line is None and error.offset is None):
+    if error.line is None and error.offset is None:
+        return error
+    reference = next((p for p in reference.parts if str(p.case.trace) == error.path), reference)
+    if error.path != str(reference.case.trace):
         return error
     try:
         run = run_stage(tool, reference, reference.product, settings)[reference.product]
@@ -249,5 +255,6 @@ def _unsupported(subject: str, error: ProfrefError) -> Judgement:
 def _result(
     case: Case, judgements: Sequence[Judgement], samples: Samples | None = None
 ) -> CheckResult:
-    binary, trace = str(case.binary), str(case.trace)
-    return CheckResult(binary, trace, case.flags, tuple(judgements), samples or Samples())
+    traces = tuple(map(str, case.traces))
+    rest = case.flags, tuple(judgements), samples or Samples()
+    return CheckResult(str(case.binary), traces[0], *rest, traces=traces)

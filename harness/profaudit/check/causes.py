@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from profaudit.check.combining import wrong_recordings
 from profaudit.check.forms import misread_form
 from profaudit.converters import reference_for
 from profaudit.converters.case import Settings
@@ -24,6 +25,9 @@ def causes_of_divergence(
         return ()
     is_new = judgement.verdict is Verdict.NEW_DIVERGENCE and first.stage is not Stage.TRUTH
     if not settings.conversion_only:
+        output = outcome.runs[reference.product].output
+        if is_new and output and reference.case.others:
+            causes += wrong_recordings(reference, output)
         causes += _other_versions(reference, outcome) if is_new else ()
         causes += [*misread_form(reference, outcome, settings), *reference.misread_debug_info()]
     if is_new and first.stage is Stage.FINAL:

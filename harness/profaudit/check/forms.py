@@ -12,14 +12,16 @@ from profref.formats.forms import forms_met
 
 def misread_form(reference: Reference, outcome: Outcome, settings: Settings) -> tuple[Cause, ...]:
     """For a wrong outcome. With a tool at hand, the form is blamed only if the plain one works."""
-    case, tool = reference.case, outcome.tool
+    odd = (part for part in reference.parts if forms_met(part.diagnostics.account))
+    part = next(odd, reference.parts[0])
+    case, tool = part.case, outcome.tool
     plain = reference.plain_forms.get(detect(case.trace))
     failure = outcome.runs[reference.product].failure
     if plain is None or (tool and needs_perf_data(tool, case.trace)):
         return ()
     if failure and failure.kind is FailureKind.HANG:
         return ()
-    forms = "; and it ".join(form.value for form in forms_met(reference.diagnostics.account))
+    forms = "; and it ".join(form.value for form in forms_met(part.diagnostics.account))
     words = ["profaudit", "convert", "--trace", str(case.trace), "--to", plain.to, "-o", plain.file]
     words += ["--salvage"] if case.salvage else []
     words += ["--binary", str(case.binary)] if plain.needs_binary else []

@@ -20,15 +20,16 @@ class RecordingReview:
     """`doctor`'s symptoms, from the pass over the trace that the reference has made anyway."""
 
     def __init__(self, reference: Reference, settings: Settings) -> None:
-        self._exam = Examination(reference, Code(reference.elf))
+        code = Code(reference.elf)
+        self._exams = [Examination(part, code) for part in reference.parts]
         self._max_unverified = settings.max_unverified
-        self._symptoms = symptoms_of(self._exam, settings.limits)
+        self._symptoms = symptoms_of(reference, self._exams, settings.limits)
 
     @cached_property
     def answer(self) -> Answer:
         if problems := tuple(each.cause for each in self._symptoms if self._fails(each)):
             return Answer(Question.RECORDING, Reply.NO, causes=problems)
-        is_judged = self._exam.is_recording or self._exam.branches
+        is_judged = all(exam.is_recording or exam.branches for exam in self._exams)
         return Answer(Question.RECORDING, Reply.YES if is_judged else Reply.UNKNOWN)
 
     @property

@@ -36,6 +36,7 @@ from profref.dialect import Policy, policies
 
 _NO_PREINLINER = "--csspgo-preinliner=0"
 _NEW_FLAGS = Policy("new_flags", "", "the tool heeds flags that the old one does not have")
+_ONE_RUN = Policy("one_run", "", "the tools differ in whether one run takes all the recordings")
 
 
 class Side(NamedTuple):
@@ -126,9 +127,12 @@ def _shared_stages(old: Reference, new: Reference) -> list[Stage]:
 def _steps(old: Reference, new: Reference) -> Iterator[tuple[Policy, Reference]]:
     """The references on the way from `old` to `new`, each with what it changes."""
     reference = old
-    if old.case != new.case:
+    if old.case.flags != new.case.flags:
         reference = type(new)(new.case, old.llvm_version, old.dialect)
         yield _NEW_FLAGS, reference
+    elif old.case.merged != new.case.merged:
+        reference = old.of_parts(old.parts, merged=new.case.merged)
+        yield _ONE_RUN, reference
     changed = [
         policy
         for policy in policies()
@@ -144,7 +148,7 @@ def _steps(old: Reference, new: Reference) -> Iterator[tuple[Policy, Reference]]
 def _policy_change(
     policy: Policy, comparison: Comparison, stage: Stage, old: Side, new: Side
 ) -> Change:
-    holds = policy is _NEW_FLAGS or getattr(new.reference.dialect, policy.name)
+    holds = policy in (_NEW_FLAGS, _ONE_RUN) or getattr(new.reference.dialect, policy.name)
     undo = policy.flag and f"{policy.flag}={int(not holds)}"
     before = _command(new, stage, "before", undo) if undo else _command(old, stage, "before")
     after = _command(new, stage, "after")

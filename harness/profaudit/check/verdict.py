@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from profaudit.check.allow import unknown_ids
 from profaudit.check.causes import causes_of_divergence
+from profaudit.check.combining import best_reference
 from profaudit.check.findings import with_findings
 from profaudit.check.judge import judge
-from profaudit.check.miscounts import exact_if_that_agrees, with_followed_miscounts
+from profaudit.check.miscounts import with_followed_miscounts
 from profaudit.check.recording import RecordingReview
 from profaudit.check.use import judge_use
 from profaudit.converters.case import Settings
@@ -35,8 +36,9 @@ def verdict_on(
     reference: Reference, outcome: Outcome, settings: Settings
 ) -> tuple[Judgement, Samples]:
     settings.step("comparing")
-    reference = exact_if_that_agrees(reference.in_hash_order_of(outcome), outcome)
-    judgement, samples = _judge_conversion(reference, outcome, settings), reference.samples()
+    reference, combination = best_reference(reference, outcome)
+    judgement = replace(_judge_conversion(reference, outcome, settings), combination=combination)
+    samples = reference.samples()
     if not settings.conversion_only:
         review = RecordingReview(reference, settings)
         samples = replace(samples, own_counts_kept=review.percent_kept)

@@ -55,7 +55,13 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("what to check").add_argument
     add("--binary", type=Path, metavar="B", help="the ELF file that was profiled")
-    add("--trace", type=Path, metavar="T", help="perf.data, perf script or pre-aggregated text")
+    add(
+        "--trace",
+        type=Path,
+        metavar="T",
+        action="append",
+        help="perf.data, perf script or pre-aggregated text; once for each recording",
+    )
     add("--profile", type=Path, metavar="P", action="append", help="a profile made from them")
     add(
         "--tool",
@@ -94,7 +100,7 @@ def add_case_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     inputs = [
         args.binary,
-        args.trace,
+        *(args.trace or ()),
         args.allow_file,
         args.truth,
         *(args.profile or ()),

@@ -41,16 +41,21 @@ def _defaults(args: argparse.Namespace) -> Request:
             "expected at most one --profile, or at most two --tool options",
             remedy="name the others in the cases of the corpus",
         )
-    files = {"binary": args.binary, "trace": args.trace, "truth": args.truth}
-    files["profile"] = args.profile and args.profile[0]
     return Request(
         Path.cwd(),
-        **{key: path if is_piped(path) else path.absolute() for key, path in files.items() if path},
+        binary=args.binary and _absolute(args.binary),
+        profile=args.profile and _absolute(args.profile[0]),
+        truth=args.truth and _absolute(args.truth),
+        trace=tuple(map(_absolute, args.trace or ())),
         tool=tuple(anchored(tool, Path.cwd()) for tool in args.tool),
         flags=tuple(args.rest),
         allow=allowances_of(args),
         **chosen(args, *JUDGING),
     )
+
+
+def _absolute(path: Path) -> Path:
+    return path if is_piped(path) else path.absolute()
 
 
 def _default_journal(corpus: Path) -> Path:

@@ -16,7 +16,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s --binary B --trace T [--for profgen|perf2bolt] [options] [-- FLAGS]"
     add = parser.add_argument
     add("--binary", type=Path, metavar="B", required=True, help="the ELF file that was profiled")
-    add("--trace", type=Path, metavar="T", required=True, help="perf.data or perf script text")
+    add(
+        "--trace",
+        type=Path,
+        metavar="T",
+        required=True,
+        action="append",
+        help="perf.data or perf script text; once for each recording",
+    )
     add(
         "--for",
         dest="converter",
@@ -30,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    return report(args, [args.binary, args.trace], lambda: _diagnose(args))
+    return report(args, [args.binary, *args.trace], lambda: _diagnose(args))
 
 
 def _diagnose(args: argparse.Namespace) -> api.DoctorResult:

@@ -65,7 +65,9 @@ def run(args: argparse.Namespace) -> int:
                 "a ready profile cannot be made again from fewer samples",
                 remedy="name the converter that made it with --tool, in place of --profile",
             )
-        inputs = [args.binary, args.trace, args.allow_file, args.truth, *map(Path, args.tool)]
+        if len(args.trace) > 1:
+            raise UsageError("--trace is given twice", remedy="reduce one recording at a time")
+        inputs = [args.binary, *args.trace, args.allow_file, args.truth, *map(Path, args.tool)]
         reports.require_distinct([path for path in (args.junit, args.html) if path], inputs)
         output = args.output or _unused_name()
         with _new_folder(output) as folder:
@@ -81,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _reduce(args: argparse.Namespace, folder: Path) -> Written:
-    with spooled(args.binary, args.trace) as (paths, _), progress() as announce:
+    with spooled(args.binary, *args.trace) as (paths, _), progress() as announce:
         case = Case(paths[0], paths[1], tuple(args.rest), args.salvage)
         settings = Settings(
             args.llvm_version,

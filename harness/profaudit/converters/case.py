@@ -19,6 +19,14 @@ class Case:
     """The converter's own, in LLVM's syntax."""
     salvage: bool = False
     """Let the reference skip a damaged trace's unsound records."""
+    others: tuple[Path, ...] = ()
+    """More recordings of the same binary."""
+    merged: bool = False
+    """Each recording is converted by itself, and their profiles are merged."""
+
+    @property
+    def traces(self) -> tuple[Path, ...]:
+        return self.trace, *self.others
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,13 +82,14 @@ class Settings:
 
     def timeout_for(self, case: Case) -> float:
         """A minute, and two seconds for each megabyte: far more than a sound tool takes."""
-        size = case.binary.stat().st_size + case.trace.stat().st_size
+        size = sum(path.stat().st_size for path in (case.binary, *case.traces))
         return self.timeout or 60 + size // 500_000
 
 
 def check_command(case: Case, subjects: Sequence[str], llvm_version: int | None = None) -> str:
     """The shell command that checks `case`. `subjects` are words such as `--tool`, `EXE`."""
-    words = ["profaudit", "check", "--binary", str(case.binary), "--trace", str(case.trace)]
+    words = ["profaudit", "check", "--binary", str(case.binary)]
+    words += (word for trace in case.traces for word in ("--trace", str(trace)))
     words += subjects
     words += ["--llvm-version", str(llvm_version)] if llvm_version else []
     words += ["--salvage"] if case.salvage else []

@@ -12,6 +12,7 @@ from profaudit.compare.comparison import Comparison
 from profaudit.compare.table import Entry, Table
 from profaudit.convert import without_deleted_marks
 from profaudit.converters.case import Case
+from profaudit.converters.merging import total
 from profaudit.converters.output import BOLT_PROFILES, Output, Value, read_output
 from profaudit.converters.reference import (
     Alteration,
@@ -20,7 +21,7 @@ from profaudit.converters.reference import (
     Reference,
     Requirement,
     Run,
-    require_same_file,
+    require_same_files,
     through,
 )
 from profaudit.converters.sizes import size_of
@@ -40,8 +41,9 @@ from profref.formats.perfdata import write_perfdata
 from profref.formats.preaggregated import write_preaggregated
 from profref.formats.trace import Trace
 from profref.image.elf import Elf
+from profref.merge import merge_aggregates
 from profref.model.fdata import Aggregate, BlockProfile, Fdata, Statistics
-from profref.versions import Trait, has
+from profref.versions import DEFAULT, Trait, has
 
 _OURS_ONLY = ("custom_offset", "kallsyms", "salvage")
 
@@ -76,8 +78,8 @@ class Perf2boltReference(Reference):
     def __init__(self, case: Case, llvm_version: int, dialect: Dialect) -> None:
         super().__init__(case, llvm_version, dialect)
         options = parse_options(case.flags, dialect)
-        require_same_file("--binary", options.binary, case.binary)
-        require_same_file("--trace", options.perfdata, case.trace)
+        require_same_files("--binary", [options.binary], [case.binary])
+        require_same_files("--trace", options.perfdata, case.traces)
         preaggregated = options.preaggregated or detect(case.trace) is FileKind.PREAGGREGATED
         self.case = replace(case, salvage=case.salvage or options.salvage)
         self.options = replace(options, preaggregated=preaggregated, salvage=self.case.salvage)
@@ -94,12 +96,20 @@ class Perf2boltReference(Reference):
 
     @cached_property
     def conversion(self) -> pipeline.Conversion:
-        inputs = self.aggregate, self.program, self.options, self.diagnostics.account
+        aggregate = self.aggregate
+        if self.case.merged:
+            parts = self._of_each("attribute", lambda part: part.conversion.fdata)
+            unverified = {k: v for p in self.parts for k, v in p.conversion.unverified.items()}
+            return pipeline.Conversion(total(parts), None, unverified)
+        inputs = aggregate, self.program, self.options, self.diagnostics.account
         conversion = self._run("attribute", lambda: pipeline.attribute(*inputs))
         return through(conversion, (each.conversion for each in _ours(self.alterations)))
 
     @cached_property
     def _counted(self) -> Aggregate:
+        if self.case.others:
+            parts = self._of_each("count", lambda part: part._counted)
+            return merge_aggregates(each.profile for each in parts)
         return self._run("count", self._count)
 
     def _count(self) -> Staged[Aggregate]:
@@ -118,7 +128,11 @@ class Perf2boltReference(Reference):
         return (
             Stage.FINAL,
             *([Stage.YAML] if self.options.save_profile else []),
-            *([Stage.STATISTICS] if self.dialect.prints_statistics else []),
+            *(
+                [Stage.STATISTICS]
+                if self.dialect.prints_statistics and not self.case.merged
+                else []
+            ),
         )
 
     def why_not_judged(self, stage: Stage) -> str:
@@ -134,6 +148,8 @@ class Perf2boltReference(Reference):
         return self.conversion.fdata
 
     def _blocks(self, *, depth_first: bool = False) -> BlockProfile:
+        if self.case.merged:
+            return total(self._of_each("blocks", lambda p: p._blocks(depth_first=depth_first)))
         blocks = pipeline.block_profile(self.aggregate, self.program, self.options, depth_first)
         return through(blocks, (each.blocks for each in _ours(self.alterations)))
 
@@ -146,14 +162,19 @@ class Perf2boltReference(Reference):
         expected = self.output(stage, output)
         if isinstance(expected.value, Statistics) and isinstance(output.value, Statistics):
             expected = Output(self._but_for_unverified(expected.value, output.value))
-        if isinstance(output.value, Fdata) and self._events_are_unnamed:
-            output = replace(output, value=replace(output.value, events=frozenset()))
+        if isinstance(output.value, Fdata) and self._events_may_differ(output.value):
+            output = replace(
+                output, value=replace(output.value, events=self.conversion.fdata.events)
+            )
         return expected.table(), output.table()
 
-    @property
-    def _events_are_unnamed(self) -> bool:
-        """Text need not say what was sampled. perf.data does, so perf2bolt's header names it."""
-        return not self.aggregate.events and detect(self.case.trace) is FileKind.PERF_SCRIPT
+    def _events_may_differ(self, fdata: Fdata) -> bool:
+        """Text need not say what was sampled. perf.data does, so perf2bolt's header names it.
+        merge-fdata then leaves the names out."""
+        return (self.case.merged and not fdata.events) or any(
+            not part.aggregate.events and detect(part.case.trace) is FileKind.PERF_SCRIPT
+            for part in self.parts
+        )
 
     def _but_for_unverified(self, ours: Statistics, theirs: Statistics) -> Statistics:
         """BOLT may or may not be able to rewrite a function whose control flow is beyond us."""
@@ -255,6 +276,15 @@ class Perf2boltReference(Reference):
             *(flag for flag in flags if Path(flag) != self.options.binary),
             *(["--salvage"] if self.case.salvage and tool.is_reference else []),
         ]
+
+    def arguments_for_more(self, tool: Tool, traces: Sequence[Path]) -> list[str] | None:
+        takes_several = tool.is_reference or has(tool.major or DEFAULT, Trait.SEVERAL_RECORDINGS)
+        if takes_several and len({part.options.preaggregated for part in self.parts}) == 1:
+            return [word for trace in traces for word in ("-p", str(trace))]
+        return None
+
+    def merge_command(self, stage: Stage) -> list[str]:
+        return ["merge-fdata"]
 
     def other_files(self, out: Path) -> dict[Stage, Path]:
         return {Stage.YAML: Path(f"{out}.yaml")} if self.options.save_profile else {}

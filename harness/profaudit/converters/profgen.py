@@ -15,6 +15,7 @@ from profaudit.compare.table import Entry, Table
 from profaudit.convert import without_deleted_marks
 from profaudit.converters.case import Case
 from profaudit.converters.hash_order import Choice, best_choice
+from profaudit.converters.merging import total
 from profaudit.converters.output import SAMPLE_PROFILES, Output, Value, read_output
 from profaudit.converters.profgen_miscounts import context_miscounts
 from profaudit.converters.reference import (
@@ -23,7 +24,7 @@ from profaudit.converters.reference import (
     PlainForm,
     Reference,
     Requirement,
-    require_same_file,
+    require_same_files,
     through,
 )
 from profaudit.converters.sizes import size_between
@@ -121,6 +122,8 @@ class ProfgenReference(Reference):
     @cached_property
     def final(self) -> Profile:
         inputs = self.raw, self.counters, self.symbolizer, self.options
+        if self.case.merged:
+            return total(self._of_each("finish", lambda part: part.final))
         return self._run("finish", lambda: pipeline.finish(*inputs))
 
     @cached_property
@@ -142,6 +145,9 @@ class ProfgenReference(Reference):
         image, options = self.image, self.options
         if options.llvm_sample_profile:
             return None
+        if self.case.others:
+            counted = self._of_each("count", lambda part: part._counted or CounterProfile())
+            return total(counted)
         if self._input_flag(self.case.trace) == "unsymbolized-profile":
             return read_counters(self.case.trace, pipeline.offset_base(image, options))
         return self._run("count", lambda: fast.count(self.recording, image, options))
@@ -158,6 +164,8 @@ class ProfgenReference(Reference):
 
     @cached_property
     def _raw_as_written(self) -> Profile:
+        if self.case.merged:
+            return total(self._of_each("raw", lambda part: part._raw_as_written))
         options = self._options_for(Stage.RAW)
         return pipeline.finish(self.raw, self.counters, self.symbolizer, options).value
 
@@ -185,7 +193,8 @@ class ProfgenReference(Reference):
         """Where no post-processing is asked for, the final profile is the raw one."""
         if self.product is Stage.COUNTERS:
             return (Stage.COUNTERS,)
-        from_samples = self._input_flag(self.case.trace) in ("perfscript", "perfdata")
+        inputs = set(map(self._input_flag, self.case.traces))
+        from_samples = inputs <= {"perfscript", "perfdata"}
         return (
             *([Stage.COUNTERS] if from_samples else []),
             *([Stage.RAW] if self._is_post_processed else []),
@@ -302,8 +311,11 @@ class ProfgenReference(Reference):
         def choosing(unmarked: Choice) -> ProfgenReference:
             if not unmarked:
                 return self
-            chosen = replace(counters, inlined=counters.inlined - unmarked)
-            other = self.altered(ProfgenAlteration(counters=lambda *_: chosen))
+
+            def choose(counted: CounterProfile, _: ProfgenReference) -> CounterProfile:
+                return replace(counted, inlined=counted.inlined - (unmarked & counted.called))
+
+            other = self.altered(ProfgenAlteration(counters=choose))
             text = (
                 "a context that ran both inlined and out of line is marked by LLVM's hash order; "
                 f"the reference follows the tool in {counted(len(unmarked), 'such context')}"
@@ -493,6 +505,11 @@ class ProfgenReference(Reference):
             *(["--salvage"] if self.case.salvage and tool.is_reference else []),
         ]
 
+    def merge_command(self, stage: Stage) -> list[str]:
+        options = self._options_for(stage)
+        md5 = ["--use-md5"] * options.use_md5
+        return ["llvm-profdata", "merge", "--sample", f"--{options.format.value}", *md5]
+
     def read_output(self, stage: Stage, path: Path) -> Output:
         if stage is not Stage.COUNTERS:
             return read_output(path, SAMPLE_PROFILES, "a sample profile")
@@ -535,9 +552,9 @@ def _ours(alterations: Sequence[Alteration]) -> list[ProfgenAlteration]:
 
 def _require_a_conversion(options: Options, case: Case) -> None:
     """FLAGS may be a whole command line, if it names the same files."""
-    require_same_file("--binary", options.binary, case.binary)
+    require_same_files("--binary", [options.binary], [case.binary])
     for name in _INPUT_FLAGS:
-        require_same_file("--trace", getattr(options, name.replace("-", "_")), case.trace)
+        require_same_files("--trace", [getattr(options, name.replace("-", "_"))], case.traces)
     if options.help or options.version or options.show_disassembly_only:
         raise UsageError("with these FLAGS the tool writes no profile", remedy="leave them out")
     if options.skip_symbolization and options.llvm_sample_profile:

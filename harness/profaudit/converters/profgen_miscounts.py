@@ -23,7 +23,8 @@ def context_miscounts(
     diagnostics: Diagnostics,
 ) -> Iterator[tuple[str, Size]]:
     """`unnested` makes the final profile again, with its contexts apart."""
-    tallies, recursion = diagnostics.account.tallies, diagnostics.first("lost-in-recursion")
+    tallies = diagnostics.account.tallies
+    recursion = [each.facts for each in diagnostics.warnings if each.code == "lost-in-recursion"]
     twice, invented = tallies["calls-credited-twice"], tallies["tail-calls-invent-calls"]
     if not (twice or invented or recursion):
         return
@@ -36,7 +37,7 @@ def context_miscounts(
         lost = lost_hot(written, applied, rescaled=False)
         yield "tail-calls-invent-calls", size_of(moved, written.total(), lost)
     if recursion:
-        part, whole = recursion.facts["part"], recursion.facts["whole"]
+        part, whole = (sum(facts[key] for facts in recursion) for key in ("part", "whole"))
         # Nesting takes the counts of call sites from a caller too, and that is no loss.
         suspects = lost_hot(right, _weights(final), rescaled=False)
         lost = lost_hot(right, _weights(unnested()), rescaled=False) if suspects else ()

@@ -14,16 +14,17 @@ from profaudit.consumer.obstacle import Obstacle
 from profaudit.converters.case import Case
 from profaudit.converters.output import Output, Value
 from profaudit.converters.unverified import Verification, verify
-from profaudit.results.check import Cause, Failure, Samples, Size, Stage, Unverified, Witness
+from profaudit.results.check import Cause, Failure, Samples, Share, Size, Stage, Unverified, Witness
 from profaudit.tools import Tool, ToolKind
 from profref.addrspace import Placer
 from profref.cli.flags import Flag, without_flags
-from profref.diagnostics import Diagnostics, Notice, ProfrefError, Staged, UsageError
+from profref.diagnostics import Account, Diagnostics, Notice, ProfrefError, Staged, UsageError
 from profref.dialect import Dialect
 from profref.formats.detect import FileKind
 from profref.formats.trace import Recording, Trace
 from profref.image.binary import Image
 from profref.image.elf import Elf
+from profref.merge import Part
 from profref.model.trace import Event
 
 T = TypeVar("T")
@@ -65,10 +66,19 @@ class Alteration:
     reader: Callable[[Diagnostics], Events] | None = None
     """Stands in for the trace's reader. It is given the account of the stage that reads."""
     events: Callable[[Events], Events] | None = None
+    by_recording: "tuple[Alteration | None, ...]" = ()
+    """Of several recordings, what stands in for this alteration in the conversion of each."""
+
+    def of_recording(self, index: int) -> "Alteration | None":
+        return self.by_recording[index] if self.by_recording else self
 
     @property
     def alters_trace(self) -> bool:
         return bool(self.reader or self.events)
+
+
+_OTHER_TRACE = Alteration(events=iter)
+"""What shares the binary with another conversion, and no later stage."""
 
 
 class PlainForm(NamedTuple):
@@ -90,7 +100,8 @@ class Requirement(NamedTuple):
 class Reference(ABC):
     """A subclass is a kind of converter, and an instance its conversion of one case.
 
-    Every stage is computed once, when asked for.
+    Every stage is computed once, when asked for. Of several recordings, each has a conversion of
+    its own in `parts`: only those have a trace to read, and this one adds up their counts.
     """
 
     kind: ClassVar[ToolKind]
@@ -118,6 +129,40 @@ class Reference(ABC):
         self.alterations: tuple[Alteration, ...] = ()
         self._accounts = {"binary": Diagnostics()}
         self._verified: dict[Stage, tuple[Output, Verification]] = {}
+        self._parts: tuple[Self, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Self, ...]:
+        """The conversion of each recording by itself."""
+        if self.case.others and not self._parts:
+            flags = tuple(self.flags_without(*self.file_flags))
+            cases = (Case(self.case.binary, t, flags, self.case.salvage) for t in self.case.traces)
+            parts = tuple(type(self)(case, self.llvm_version, self.dialect) for case in cases)
+            for part in parts:
+                part._share(self, [_OTHER_TRACE])
+            self._parts = parts
+        return self._parts or (self,)
+
+    def of_parts(self, parts: Sequence[Self], *, merged: bool = False) -> Self:
+        """The conversion of their recordings, from what they have already computed."""
+        first, *others = parts
+        if not others:
+            return first
+        case = replace(first.case, others=tuple(each.case.trace for each in others), merged=merged)
+        whole = type(self)(case, self.llvm_version, self.dialect)
+        whole._share(first, [_OTHER_TRACE])
+        whole._parts = tuple(parts)
+        return whole
+
+    def _of_each(self, name: str, stage: Callable[[Self], T]) -> list[Part[T]]:
+        """A stage of each recording. Its account here is the sum of theirs."""
+        values = [Part(str(part.case.trace), stage(part)) for part in self.parts]
+        self._accounts[name] = total = Diagnostics()
+        for part in self.parts:
+            own = part._accounts.get(name, Diagnostics())
+            named = [replace(n, text=f"{part.case.trace}: {n.text}") for n in own.warnings]
+            total.add(replace(own, warnings=named))
+        return values
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -158,6 +203,11 @@ class Reference(ABC):
         """The conversion with these as well. It shares the stages that they leave alone."""
         other = self.with_dialect(self.dialect)
         other.alterations = (*self.alterations, *alterations)
+        if self.case.others:
+            other._parts = tuple(
+                part.altered(*filter(None, (each.of_recording(index) for each in alterations)))
+                for index, part in enumerate(self.parts)
+            )
         other._share(self, alterations)
         return other
 
@@ -231,12 +281,17 @@ class Reference(ABC):
         return Samples(
             account.read,
             account.used,
-            {str(reason): count for reason, count in (+account.dropped).most_common()},
+            _drops(account),
             dict(sorted((+account.tallies).items())),
             dict(weights.most_common(HOTTEST)),
             weights.total(),
             density=self.density,
+            recordings=tuple(part._share_of_samples() for part in self._parts),
         )
+
+    def _share_of_samples(self) -> Share:
+        account = self.diagnostics.account
+        return Share(str(self.case.trace), None, account.read, account.used, _drops(account))
 
     @property
     def is_empty(self) -> bool:
@@ -378,6 +433,14 @@ class Reference(ABC):
     def tool_arguments(self, tool: Tool, stage: Stage, trace: Path, out: Path) -> list[str]:
         """Make `tool` convert `trace` up to `stage`."""
 
+    def arguments_for_more(self, tool: Tool, traces: Sequence[Path]) -> list[str] | None:
+        """Make `tool` count these in the same run too. None if it takes one recording."""
+        return None
+
+    @abstractmethod
+    def merge_command(self, stage: Stage) -> list[str]:
+        """LLVM's program that merges this stage's outputs, with the flags that keep their form."""
+
     def for_profile(self, output: Output) -> Self:
         """With the flags that a ready profile shows it was made with."""
         return self
@@ -414,9 +477,18 @@ def through(value: T, changes: Iterable[Callable[[T], T] | None]) -> T:
     return value
 
 
-def require_same_file(option: str, in_flags: Path | None, given: Path) -> None:
-    if in_flags and not (in_flags.exists() and in_flags.samefile(given)):
+def require_same_files(option: str, in_flags: Iterable[Path | None], given: Sequence[Path]) -> None:
+    def identities(paths: Iterable[Path]) -> Counter[object]:
+        return Counter((p.stat().st_dev, p.stat().st_ino) if p.exists() else p for p in paths)
+
+    named = list(filter(None, in_flags))
+    if named and identities(named) != identities(given):
+        ours, theirs = (" and ".join(map(str, paths)) for paths in (given, named))
         raise UsageError(
-            f"FLAGS name {in_flags}, but {option} is {given}",
-            remedy="leave the input and output files out of FLAGS",
+            f"FLAGS name {theirs}, but {option} is {ours}",
+            remedy=f"give each file with {option}, and leave it out of FLAGS",
         )
+
+
+def _drops(account: Account) -> dict[str, int]:
+    return {str(reason): count for reason, count in (+account.dropped).most_common()}

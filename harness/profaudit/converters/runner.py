@@ -4,13 +4,15 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from profaudit.consumer.loading import loading_obstacle
 from profaudit.converters import converter
 from profaudit.converters.case import Settings
+from profaudit.converters.merging import total
+from profaudit.converters.output import Output
 from profaudit.converters.reference import Reference, Run
 from profaudit.results.check import Failure, FailureKind, Stage
 from profaudit.tools import Ending, Execution, Tool
@@ -18,6 +20,7 @@ from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.detect import FileKind, detect
 from profref.formats.forms import Form, forms_met
 from profref.formats.perfdata.writer import write_perfdata
+from profref.merge import Part
 from profref.versions import DEFAULT
 
 LOG_LINES = 12
@@ -43,13 +46,21 @@ def run_stage(
     tool: Tool, reference: Reference, stage: Stage, settings: Settings, *, plain: bool = False
 ) -> dict[Stage, Run]:
     """One run. perf2bolt's also gives the statistics. `plain` rewrites the trace first."""
+    if reference.case.merged:
+        each = [run_stage(tool, part, stage, settings, plain=plain) for part in reference.parts]
+        command = stage_command(tool, reference, stage, Path(f"{stage}.out"))
+        stages = (s for s in reference.stages if all(s in runs for runs in each))
+        return {s: _merged(reference, [runs[s] for runs in each], command) for s in stages}
     settings.step(f"running {tool.name}: {stage}")
     with tempfile.TemporaryDirectory(prefix="profaudit-") as name:
         folder = Path(name)
-        trace = reference.write_plain_input(folder) if plain else _input(tool, reference, folder)
-        kind, out = detect(trace), folder / "output"
+        traces = []
+        for part in reference.parts:
+            own = Path(tempfile.mkdtemp(dir=folder))
+            traces.append(part.write_plain_input(own) if plain else _input(tool, part, own))
+        kind, out = detect(traces[0]), folder / "output"
         execution = tool.run(
-            reference.tool_arguments(tool, stage, trace, out),
+            _arguments(tool, reference, stage, traces, out),
             timeout=settings.timeout_for(reference.case),
             environment={"TMPDIR": name},  # So that a tool that we stop leaves no files.
         )
@@ -61,6 +72,46 @@ def run_stage(
     command = stage_command(tool, reference, stage, Path(f"{stage}.out"))
     runs = {stage: run} | others | (reference.runs_in_log(execution.output) if run.output else {})
     return {stage: replace(run, command=command) for stage, run in runs.items()}
+
+
+def as_run_by(tool: Tool, reference: Reference) -> Reference:
+    """A tool that takes one recording is run on each, and its outputs are merged."""
+    if not reference.case.others:
+        return reference
+    merged = reference.arguments_for_more(tool, ()) is None
+    if merged == reference.case.merged:
+        return reference
+    return reference.of_parts(reference.parts, merged=merged)
+
+
+def _arguments(
+    tool: Tool, reference: Reference, stage: Stage, traces: list[Path], out: Path
+) -> list[str]:
+    more = reference.arguments_for_more(tool, traces[1:]) or ()
+    return [*reference.tool_arguments(tool, stage, traces[0], out), *more]
+
+
+def _merged(reference: Reference, runs: list[Run], command: str) -> Run:
+    """The first run that gave no output stands for all."""
+    parts, outputs = [], []
+    for trace, run in zip(reference.case.traces, runs, strict=True):
+        if run.output is None:
+            failure = run.failure and replace(run.failure, text=f"{run.failure.text}, on {trace}")
+            return replace(run, failure=failure)
+        if run.output.value is not None:
+            parts.append(Part(str(trace), run.output.value))
+            outputs.append(run.output)
+    if not outputs:
+        return replace(runs[0], command=command)
+    try:
+        value = total(parts)
+    except InputError as error:
+        text = f"wrote files that cannot be merged ({error.message})"
+        return Run(failure=Failure(FailureKind.WRONG_OUTPUT, text), command=command)
+    notices = tuple(notice for each in outputs for notice in each.notices)
+    output = Output(value, outputs[0].format, notices, any(e.short_summary for e in outputs))
+    obstacles = (run.obstacle for run in runs if run.output in outputs and run.obstacle)
+    return Run(output, command=command, obstacle=next(obstacles, None))
 
 
 def _input(tool: Tool, reference: Reference, folder: Path) -> Path:
@@ -82,15 +133,27 @@ def needs_perf_data(tool: Tool, trace: Path) -> bool:
     return not reads_text and detect(trace) is FileKind.PERF_SCRIPT
 
 
-def stage_command(tool: Tool, reference: Reference, stage: Stage, out: Path) -> str:
+def stage_command(
+    tool: Tool, reference: Reference, stage: Stage, out: Path, extra: Sequence[str] = ()
+) -> str:
     """The run as a shell command that needs none of our temporary files."""
-    trace, steps = reference.case.trace, []
-    if needs_perf_data(tool, trace):
-        steps.append(["profaudit", "convert", "--trace", str(trace), "--to", "perfdata"])
-        trace = Path("converted.data")
-        is_marked = Form.DELETED_FILE in forms_met(reference.diagnostics.account)
-        steps[0] += [*["--keep-deleted"] * is_marked, "-o", str(trace)]
-    steps.append([str(tool.path), *reference.tool_arguments(tool, stage, trace, out)])
+    steps, traces, outs = [], [], []
+    for number, part in enumerate(reference.parts, 1):
+        trace, suffix = part.case.trace, f".{number}" * bool(reference.case.others)
+        if needs_perf_data(tool, trace):
+            convert = ["profaudit", "convert", "--trace", str(trace), "--to", "perfdata"]
+            trace = Path(f"converted{suffix}.data")
+            is_marked = Form.DELETED_FILE in forms_met(part.diagnostics.account)
+            steps.append([*convert, *["--keep-deleted"] * is_marked, "-o", str(trace)])
+        traces.append(trace)
+        if reference.case.merged:
+            outs.append(f"{out}{suffix}")
+            arguments = part.tool_arguments(tool, stage, trace, Path(outs[-1]))
+            steps.append([str(tool.path), *arguments, *extra])
+    if not outs:
+        steps.append([str(tool.path), *_arguments(tool, reference, stage, traces, out), *extra])
+    elif stage is not Stage.COUNTERS:  # No program merges those.
+        steps.append([*reference.merge_command(stage), *outs, "-o", str(out)])
     return " && ".join(map(shlex.join, steps))
 
 
@@ -100,8 +163,8 @@ def drop_in_command(reference: Reference, *, exact: bool) -> str:
     tool = Tool(name, Path(name), reference.kind, None, is_reference=True)
     words = [f"--llvm-version={reference.llvm_version}"] * (reference.llvm_version != DEFAULT)
     words += ["--exact"] * (exact and not reference.has_flag("--exact"))
-    command = stage_command(tool, reference, reference.product, Path("right.prof"))
-    return " ".join([command, *words])
+    reference = as_run_by(tool, reference)
+    return stage_command(tool, reference, reference.product, Path("right.prof"), words)
 
 
 def unknown_flag(failure: Failure | None) -> str | None:

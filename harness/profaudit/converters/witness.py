@@ -136,7 +136,7 @@ def _run_over(first: int, last: int, image: Image) -> Matcher:
 
 def _first_sample(reference: Reference, is_branch: Matcher, is_run: Matcher) -> tuple[str, str]:
     """Where the first sample with such a branch or run is, and its records that show it."""
-    for sample, bias in _placed(reference):
+    for part, (sample, bias) in ((p, each) for p in reference.parts for each in _placed(p)):
         records = sample.branches
         ends = [((r.source - bias) % 2**64, (r.target - bias) % 2**64) for r in records]
         shown = [records[i : i + 1] for i, branch in enumerate(ends) if is_branch(*branch)]
@@ -146,7 +146,7 @@ def _first_sample(reference: Reference, is_branch: Matcher, is_run: Matcher) -> 
             if is_run(older[1], newer[0])
         ]
         if shown:
-            return _place_text(reference, sample.place), " ".join(map(_record_text, shown[0]))
+            return _place_text(part, sample.place), " ".join(map(_record_text, shown[0]))
     return "", ""
 
 

@@ -29,7 +29,7 @@ class Request:
     directory: Path
     """What the paths inside `flags` are relative to."""
     binary: Path | None = None
-    trace: Path | None = None
+    trace: tuple[Path, ...] = ()
     profile: Path | None = None
     tool: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
@@ -58,7 +58,7 @@ class Request:
 
     @property
     def files(self) -> list[Path]:
-        return [path for path in (self.binary, self.trace, self.profile, self.truth) if path]
+        return [path for path in (self.binary, *self.trace, self.profile, self.truth) if path]
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,10 +82,17 @@ def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and 0 <= value < math.inf
 
 
-_PATHS = ("binary", "trace", "profile", "truth", "allow_file")
+def _is_paths(value: object) -> bool:
+    return _is_text(value) or (
+        isinstance(value, list) and bool(value) and all(map(_is_text, value))
+    )
+
+
+_PATHS = ("binary", "profile", "truth", "allow_file")
 _KEYS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "name": ("a string", _is_text),
     **dict.fromkeys(_PATHS, ("a path", _is_text)),
+    "trace": ("a path, or a list of them", _is_paths),
     "tool": ("a program, or a list of two", lambda value: _is_text(value) or _is_list(value)),
     "flags": ("a list of strings", _is_list),
     "allow": ("a list of strings", _is_list),
@@ -121,7 +128,7 @@ def read_corpus(path: Path, defaults: Request) -> Corpus:
         except (InputError, UsageError) as error:
             summary = f"{path}: case {number}: {error.message}"
             cases[name] = Problem(ExitStatus.BAD_INPUT, summary, error.remedy)
-    named = (table.get(key) for table in tables for key in (*_PATHS, "tool"))
+    named = (table.get(key) for table in tables for key in (*_PATHS, "trace", "tool"))
     words = (word for value in named for word in (value if isinstance(value, list) else [value]))
     return Corpus(path, cases, (path, *(folder / str(word) for word in words if _is_text(word))))
 
@@ -181,6 +188,9 @@ def _request(table: dict[str, Any], folder: Path, defaults: Request) -> Request:
     if "profile" in own or "tool" in own:
         tools = [own["tool"]] if isinstance(own.get("tool"), str) else own.get("tool", ())
         own |= {"profile": own.get("profile"), "tool": tuple(anchored(t, folder) for t in tools)}
+    if "trace" in own:
+        traces = [own["trace"]] if isinstance(own["trace"], str) else own["trace"]
+        own["trace"] = tuple(folder / each for each in traces)
     if "flags" in own:
         own |= {"flags": tuple(own["flags"]), "directory": folder}
     own["allow"] = allowances((*defaults.allow, *own.get("allow", ())), own.pop("allow_file", None))
@@ -203,7 +213,7 @@ def _require_known_keys(table: dict[str, Any]) -> None:
 
 def _require_complete(request: Request) -> None:
     for key in ("binary", "trace"):
-        if getattr(request, key) is None:
+        if not getattr(request, key):
             raise UsageError(f"no {key}", remedy=f'add `{key} = "..."`, or pass --{key}')
     if (request.profile is not None, len(request.tool)) not in ((True, 0), (False, 1), (False, 2)):
         raise UsageError(

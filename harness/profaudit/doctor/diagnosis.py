@@ -16,8 +16,8 @@ from profaudit.doctor.survey import symptoms_of
 from profaudit.doctor.symptom import Gravity, Symptom
 from profaudit.report.obstacles import cause_of
 from profaudit.report.verdicts import doctor_summary
-from profaudit.results.check import Samples
-from profaudit.results.doctor import DoctorResult, Share
+from profaudit.results.check import Samples, Share
+from profaudit.results.doctor import DoctorResult
 from profaudit.tools import ToolKind
 from profref.diagnostics import UsageError
 from profref.formats.detect import TRACES, FileKind, detect, wrong_kind
@@ -36,26 +36,32 @@ def diagnose(
     known_bugs: bool = True,
     announce: Callable[[str], None] = lambda _: None,
 ) -> DoctorResult:
-    if (found := detect(case.trace)) not in (*TRACES, FileKind.UNKNOWN):
-        raise wrong_kind(case.trace, found, "a trace (perf script text or perf.data)")
+    for trace in case.traces:
+        if (found := detect(trace)) not in (*TRACES, FileKind.UNKNOWN):
+            raise wrong_kind(trace, found, "a trace (perf script text or perf.data)")
     code = Code(Elf(case.binary))
     flags, symptoms = _needed_flags(case, kind, code.elf)
     reference = reference_for(replace(case, flags=(*case.flags, *flags)), kind, llvm_version)
-    announce(f"reading {case.trace.name}")
-    census = Census(reference, code)
-    exam = census.examination
-    if census.held_back:
-        census = Census(reference, code, hide_files=True)
+    censuses, exams = [], []
+    for part in reference.parts:
+        announce(f"reading {part.case.trace.name}")
+        census = Census(part, code)
+        exams.append(census.examination)
+        censuses.append(Census(part, code, hide_files=True) if census.held_back else census)
 
     announce("looking for causes")
-    symptoms += symptoms_of(exam, limits)
-    if not exam.is_empty:
-        symptoms += _use_symptoms(exam.reference)
-    if known_bugs and not (exam.is_empty or exam.set_aside):
-        symptoms += bug_symptoms(exam.reference)
-    samples = Samples() if exam.refusal else exam.reference.samples()
+    converted = [exam for exam in exams if not exam.refusal]
+    whole = reference.of_parts([exam.reference for exam in converted or exams])
+    symptoms += symptoms_of(whole, exams, limits)
+    if not all(exam.is_empty for exam in exams):
+        symptoms += _use_symptoms(whole)
+    sound = (exam for exam in exams if known_bugs and not (exam.is_empty or exam.set_aside))
+    symptoms += {s.code: s for exam in sound for s in bug_symptoms(exam.reference)}.values()
+    if converted:
+        whole.compute(whole.product)
+    samples = whole.samples() if converted else Samples()
     samples = replace(samples, own_counts_kept=100 * (1 - loss_of(symptoms)))
-    return _result(case, kind, census, samples, symptoms)
+    return _result(case, kind, censuses, samples, symptoms)
 
 
 def _needed_flags(case: Case, kind: ToolKind, elf: Elf) -> tuple[list[str], list[Symptom]]:
@@ -79,18 +85,17 @@ def _use_symptoms(reference: Reference) -> Iterator[Symptom]:
 
 
 def _result(
-    case: Case, kind: ToolKind, census: Census, samples: Samples, symptoms: list[Symptom]
+    case: Case, kind: ToolKind, censuses: list[Census], samples: Samples, symptoms: list[Symptom]
 ) -> DoctorResult:
-    by_pid: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
     by_path: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for (pid, path), counts in census.fates.items():
-        by_pid[pid].update(counts)
-        by_path[path or NO_FILE].update(counts)
-    names: dict[int | None, str] = {None: "(unknown)", KERNEL_PID: "(kernel)"}
-    processes = [
-        _share(names.get(pid) or census.origins.names.get(pid or 0, ""), pid, counts)
-        for pid, counts in by_pid.items()
-    ]
+    processes: list[Share] = []
+    recordings = []
+    for trace, census in zip(case.traces, censuses, strict=True):
+        for (_, path), counts in census.fates.items():
+            by_path[path or NO_FILE].update(counts)
+        processes += _processes(census, f" in {trace}" * bool(case.others))
+        recordings.append(_share(str(trace), None, sum(census.fates.values(), Counter())))
+    samples = replace(samples, recordings=tuple(recordings) if case.others else ())
     files = [_share(path, None, counts) for path, counts in by_path.items()]
     whole = _share("", None, sum(by_path.values(), Counter()))
     samples = replace(samples, read=whole.read, used=whole.used, dropped=whole.dropped)
@@ -106,7 +111,18 @@ def _result(
         _largest_first(files),
         problems,
         tuple(each.cause for each in symptoms if not each.is_problem),
+        tuple(map(str, case.traces)),
     )
+
+
+def _processes(census: Census, suffix: str) -> Iterator[Share]:
+    by_pid: defaultdict[int | None, Counter[str]] = defaultdict(Counter)
+    for (pid, _), counts in census.fates.items():
+        by_pid[pid].update(counts)
+    names: dict[int | None, str] = {None: "(unknown)", KERNEL_PID: "(kernel)"}
+    for pid, counts in by_pid.items():
+        name = names.get(pid) or census.origins.names.get(pid or 0, "")
+        yield _share(name + suffix if name else suffix.lstrip(), pid, counts)
 
 
 def _share(name: str, pid: int | None, fates: Counter[str]) -> Share:

@@ -1,11 +1,12 @@
 """Ask the predictors which bugs a case may set off, and rerun the reference with them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from profaudit.converters.reference import Reference
+from profaudit.converters.reference import Outcome, Reference
 from profaudit.ledger.effect import Effect, Study
 from profaudit.ledger.entries import Entry, ledger
 from profaudit.tools import ToolKind
@@ -25,10 +26,28 @@ def predictor_of(entry: Entry, kind: ToolKind) -> Predictor:
     return predictor
 
 
-def suspects(study: Study[Any]) -> list[Suspect]:
-    """The bugs that this version may have, and whose trigger is present."""
-    kind, version = study.reference.kind, study.reference.llvm_version
-    return triggered(study, (e for e in ledger().values() if e.may_affect(kind, version)))
+def suspects(reference: Reference, outcome: Outcome) -> list[Suspect]:
+    """The bugs that this version may have, and whose trigger is present in some recording."""
+    kind, version = reference.kind, reference.llvm_version
+    entries = [each for each in ledger().values() if each.may_affect(kind, version)]
+    if not reference.case.others:
+        return triggered(Study(reference, outcome), entries)
+    studies = (Study(part, outcome) for part in reference.parts)
+    found = [{entry.id: effect for entry, effect in triggered(s, entries)} for s in studies]
+    effects = ((entry, [each.get(entry.id) for each in found]) for entry in entries)
+    return [Suspect(entry, _on_all(each)) for entry, each in effects if any(each)]
+
+
+def _on_all(effects: Sequence[Effect | None]) -> Effect:
+    """One bug's effect on a conversion of several recordings, from that on each."""
+    present = [each for each in effects if each]
+    alterations = tuple(each.alteration if each else None for each in effects)
+    first = next(filter(None, alterations), None)
+    return replace(
+        present[0],
+        alteration=first and replace(first, by_recording=alterations),
+        failure=next((each.failure for each in present if each.failure), None),
+    )
 
 
 def triggered(study: Study[Any], entries: Iterable[Entry]) -> list[Suspect]:

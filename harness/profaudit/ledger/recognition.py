@@ -5,7 +5,7 @@ from itertools import chain, combinations, islice
 
 from profaudit.converters.reference import BY_PRODUCTS, Outcome, Reference
 from profaudit.converters.unverified import verify
-from profaudit.ledger.effect import Effect, Study
+from profaudit.ledger.effect import Effect
 from profaudit.ledger.prediction import Suspect, predict, suspects
 from profaudit.results.check import Cause, Failure, FailureKind
 from profref.diagnostics import InputError, UnsupportedError
@@ -15,7 +15,7 @@ COMBINATIONS_TRIED = 64
 
 def recognise(reference: Reference, outcome: Outcome) -> Sequence[Suspect]:
     """The fewest entries of the ledger that together account for all of `outcome`, or none."""
-    for group in _groups(suspects(Study(reference, outcome))):
+    for group in _groups(suspects(reference, outcome)):
         if reproduces(reference, [effect for _, effect in group], outcome):
             return group
     return ()
@@ -57,7 +57,7 @@ def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome
 
 def likely_bugs(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
     """For a final profile that is wrong, after earlier stages that are right."""
-    for entry, effect in suspects(Study(reference, outcome)):
+    for entry, effect in suspects(reference, outcome):
         if effect.undefined:
             text = f"probably the known bug {entry.id}, whose output is arbitrary: {effect.trigger}"
             yield Cause(f"likely-bug:{entry.id}", text, entry.remedy)

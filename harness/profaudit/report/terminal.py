@@ -18,12 +18,13 @@ from profaudit.results.check import (
     Judgement,
     Question,
     Reply,
+    Share,
     Stage,
     StageResult,
     State,
     Upgrade,
 )
-from profaudit.results.doctor import DoctorResult, Share
+from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import Fate, FitResult
 from profaudit.text import counted, function_name, percent, printable, readable
 
@@ -91,7 +92,11 @@ def ranked(rank: Rank, lines: Iterable[Line]) -> Iterator[Line]:
 
 def _case_lines(result: CheckResult | DoctorResult, rank: Rank) -> Iterator[Line]:
     yield Line(f"binary   {result.binary}", rank=rank)
-    yield Line(f"trace    {result.trace}", rank=rank)
+    if not result.samples.recordings:
+        yield Line(f"trace    {' '.join(result.traces) or result.trace}", rank=rank)
+    for place, each in enumerate(result.samples.recordings):
+        text = f"trace    {each.name}" + f": {wording.samples_text(each)}" * bool(each.read)
+        yield Line(text, rank=rank if place < SHOWN else Rank.DETAIL)
     if result.flags:
         yield Line(f"flags    {' '.join(result.flags)}", rank=rank)
     if result.samples.read:

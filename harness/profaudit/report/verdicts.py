@@ -1,11 +1,12 @@
 """The words of a verdict, and of the three answers that it rests on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from profaudit.results.check import (
     Answer,
     Cause,
+    Combination,
     Judgement,
     Obstacle,
     ObstacleKind,
@@ -29,6 +30,11 @@ _PRODUCTS = {
     Stage.TRUTH: "the comparison with ground truth",
 }
 _DECIDED_BY = {Verdict.BAD_RECORDING: Question.RECORDING, Verdict.UNUSABLE_PROFILE: Question.USE}
+_COMBINATIONS = {
+    Combination.JOINT: "one conversion of all the recordings",
+    Combination.MERGED: "the merge of one conversion of each recording",
+    Combination.EITHER: "one conversion of all the recordings, or the merge of one each",
+}
 _HOT_NAMED = 3
 
 
@@ -48,6 +54,18 @@ def doctor_summary(samples: Samples, problems: Sequence[Cause]) -> str:
     summary = f"{samples.used:,} of {counted(samples.read, 'sample')} used"
     codes = ", ".join(problem.code for problem in problems)
     return f"{summary}; {counted(len(problems), 'problem')}: {codes}" if problems else summary
+
+
+def miscounted_recordings(times: Iterable[tuple[str, int]]) -> Iterator[Cause]:
+    """From how many times the profile holds each."""
+    for name, count in times:
+        if not count:
+            remedy = "convert each recording and merge them; given two inputs, "
+            remedy += "llvm-profgen keeps only the last, and so does perf2bolt before LLVM 23"
+            yield Cause("recording-dropped", f"the profile lacks all of {name}", remedy)
+        elif count > 1:
+            remedy = "if that is meant, check each conversion, and the merge with `check-merge`"
+            yield Cause("recording-repeated", f"the profile counts {name} {count} times", remedy)
 
 
 def size_text(size: Size) -> str:
@@ -116,6 +134,8 @@ def _agreement(judgement: Judgement) -> str:
     stages = [s.stage.value for s in judgement.stages if s.state is State.AGREE]
     where = f" at {counted(len(stages), 'stage')} ({', '.join(stages)})" if len(stages) > 1 else ""
     but = counted(len(judgement.unverified), "function")
+    if judgement.combination:
+        where += f", as {_COMBINATIONS[judgement.combination]}"
     return f"{judgement.subject} matches the reference exactly{where}" + (
         f", but for {but} not verified" if judgement.unverified else ""
     )

@@ -3,8 +3,7 @@
 from profaudit.compare.comparison import Comparison, Difference
 from profaudit.compare.table import Entry, Kind
 from profaudit.compare.thresholds import Measure, Measurement
-from profaudit.results.check import Judgement, Samples, StageResult, State, Witness
-from profaudit.results.doctor import Share
+from profaudit.results.check import Judgement, Samples, Share, StageResult, State, Witness
 from profaudit.text import counted, function_name, percent, readable
 
 _NOUNS = {
@@ -82,7 +81,7 @@ def witness_facts(witness: Witness) -> list[tuple[str, str]]:
     return [(label, text) for label, text in facts if text]
 
 
-def samples_text(samples: Samples) -> str:
+def samples_text(samples: Samples | Share) -> str:
     drops = [f"{count:,} dropped as {reason}" for reason, count in samples.dropped.items()]
     return ", ".join([f"{samples.read:,} read", f"{samples.used:,} used", *drops])
 

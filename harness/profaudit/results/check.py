@@ -62,6 +62,16 @@ class State(StrEnum):
     NOT_JUDGED = "not judged"
 
 
+class Combination(StrEnum):
+    """How the reference made one profile of several recordings."""
+
+    JOINT = "one conversion"
+    MERGED = "merge"
+    """Of one conversion each."""
+    EITHER = "either"
+    """Both come equally near to the profile."""
+
+
 class FailureKind(StrEnum):
     HANG = "hang"
     CRASH = "crash"
@@ -209,6 +219,8 @@ class Judgement:
     """A command that writes the right profile, where the recording allows one."""
     sources: dict[str, str] = field(default_factory=dict)
     """For the functions that differ most, the `file:line` of their largest difference."""
+    combination: Combination | None = None
+    """None for one recording."""
 
     def answer(self, question: Question) -> Answer | None:
         return next((each for each in self.answers if each.question == question), None)
@@ -276,6 +288,17 @@ class Upgrade:
 
 
 @dataclass(frozen=True, slots=True)
+class Share:
+    """The samples of one recording or one process, or those that were taken in one file."""
+
+    name: str
+    pid: int | None = None
+    read: int = 0
+    used: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
 class Samples:
     """Where the samples went, by the reference's account."""
 
@@ -291,6 +314,8 @@ class Samples:
     """As llvm-profgen computes it."""
     own_counts_kept: float | None = None
     """The percentage of the binary's own counts that no policy drops."""
+    recordings: tuple[Share, ...] = ()
+    """Where there are several, the account of each."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -301,6 +326,8 @@ class CheckResult:
     judgements: tuple[Judgement, ...]
     samples: Samples = field(default_factory=Samples)
     upgrade: Upgrade | None = None
+    traces: tuple[str, ...] = ()
+    """All the recordings. `trace` is the first."""
 
     @property
     def deciding(self) -> Judgement:

@@ -1,26 +1,15 @@
 """What `doctor` found. Plain values, like a check's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 
-from profaudit.results.check import Cause, Samples
+from profaudit.results.check import Cause, Samples, Share
 from profaudit.tools import ToolKind
 
 
 class Health(StrEnum):
     HEALTHY = "healthy"
     UNHEALTHY = "unhealthy"
-
-
-@dataclass(frozen=True, slots=True)
-class Share:
-    """The samples of one process, or those that were taken in one file."""
-
-    name: str
-    pid: int | None = None
-    read: int = 0
-    used: int = 0
-    dropped: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +24,8 @@ class DoctorResult:
     files: tuple[Share, ...]
     problems: tuple[Cause, ...]
     notes: tuple[Cause, ...]
+    traces: tuple[str, ...] = ()
+    """All the recordings. `trace` is the first."""
 
     @property
     def verdict(self) -> Health:

@@ -10,7 +10,7 @@ from profref.dialect import Dialect
 class Options:
     dialect: Dialect = field(default_factory=Dialect)
     binary: Path | None = None
-    perfdata: Path | None = None
+    perfdata: tuple[Path, ...] = ()
     output: Path | None = None
 
     preaggregated: bool = False

@@ -1,5 +1,6 @@
 """LLVM's command-line syntax: one or two dashes, and a value after `=` or a space."""
 
+import os
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,6 +47,13 @@ def names(text: str) -> tuple[str, ...]:
     return tuple(text.split(","))
 
 
+def paths(text: str) -> tuple[Path, ...]:
+    """Likewise, unless a file has that very name."""
+    if os.access(text, os.F_OK):
+        return (Path(text),)
+    return tuple(map(Path, text.split(",")))
+
+
 @dataclass(frozen=True, slots=True)
 class Flag:
     name: str
@@ -56,6 +64,8 @@ class Flag:
     aliases: tuple[str, ...] = ()
     ignored: bool = False
     """Accepted, because it cannot change the output."""
+    once: bool = False
+    """Names an input. LLVM keeps the last of two, and so loses the first without a word."""
 
     @property
     def key(self) -> str:
@@ -82,8 +92,13 @@ def parse_flags(
             name, equals, text = word.removeprefix("-").removeprefix("-").partition("=")
             flag = by_name.get(name) or _refuse_unknown(name, by_name)
             value = _value(flag, text if equals or flag.parse is boolean else next(words, None))
-            if flag.parse is names:
+            if flag.parse in (names, paths):
                 value = values.get(flag.key, ()) + value
+            if flag.once and values.get(flag.key, value) != value:
+                raise UsageError(
+                    f"--{flag.name} is given twice, but takes one file",
+                    remedy="convert each, and add them with `llvm-profdata merge --sample`",
+                )
             if not flag.ignored:
                 values[flag.key] = value
     return values, positional

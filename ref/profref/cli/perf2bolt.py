@@ -44,13 +44,14 @@ def _run(arguments: Sequence[str]) -> int:
             remedy="leave the flag out, and -o gets fdata; "
             "`profaudit check` verifies the counts of perf2bolt's YAML",
         )
-    refuse_overwriting(options.output, options.binary, options.perfdata, options.kallsyms)
+    refuse_overwriting(options.output, options.binary, *options.perfdata, options.kallsyms)
 
     from profref.fast.bolt import convert
     from profref.formats.fdata import write_fdata
 
     diagnostics = printing_diagnostics()
-    conversion = convert(options.binary, options.perfdata, options, diagnostics)
+    first, *others = options.perfdata
+    conversion = convert(options.binary, first, options, diagnostics, others)
     for name, reason in conversion.unverified.items():
         diagnostics.warn("unverified", f"perf2bolt may treat {name} differently: {reason}")
     with atomic_output(options.output) as out:

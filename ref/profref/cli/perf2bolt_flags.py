@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from profref.bolt.options import Options
-from profref.cli.flags import Flag, choice, integer, parse_flags
+from profref.cli.flags import Flag, choice, integer, parse_flags, paths
 from profref.diagnostics import UnsupportedError, UsageError
 from profref.dialect import Dialect
 
@@ -12,7 +12,7 @@ _COUNT = integer(minimum=0)
 _NO_EFFECT = "Accepted; it does not change the profile."
 
 FLAGS = (
-    Flag("perfdata", "The recording: perf.data or perf-script text.", Path, aliases=("p",)),
+    Flag("perfdata", "perf.data or perf-script text. Several add up.", paths, aliases=("p",)),
     Flag("o", "The fdata file to write.", Path, field="output"),
     Flag("pa", "The input is pre-aggregated.", field="preaggregated"),
     Flag("basic-events", "Count sampled addresses.", field="basic", aliases=("ba", "nl")),
@@ -42,6 +42,7 @@ FLAGS = (
     Flag("help", "Print this help.", aliases=("h", "help-hidden"), ignored=True),
     Flag("version", "Print the version.", ignored=True),
     Flag("v", _NO_EFFECT, _COUNT, ignored=True),
+    Flag("perfdata-jobs", _NO_EFFECT, _COUNT, aliases=("pj",), ignored=True),
     Flag("thread-count", _NO_EFFECT, _COUNT, ignored=True),
     Flag("profile-density-threshold", _NO_EFFECT, float, ignored=True),
     Flag("profile-density-cutoff-hot", _NO_EFFECT, _COUNT, ignored=True),

@@ -16,6 +16,7 @@ from profref.fast.remember import remembered
 from profref.formats.memo import BulkMemo
 from profref.formats.source import is_stream
 from profref.formats.trace import Recording
+from profref.merge import merge_aggregates
 from profref.model.fdata import Aggregate
 from profref.model.trace import BranchRecord
 
@@ -38,11 +39,19 @@ class BranchCounter(counting.BranchCounter):
 
 
 def convert(
-    binary: Path, path: Path, options: Options, diagnostics: Diagnostics
+    binary: Path,
+    path: Path,
+    options: Options,
+    diagnostics: Diagnostics,
+    others: Sequence[Path] = (),
 ) -> pipeline.Conversion:
-    """Every stage in turn, with their accounts summed in `diagnostics`."""
+    """Every stage in turn, with their accounts summed in `diagnostics`.
+
+    Each of the `others` is a recording of its own, with its own processes and `--max-samples`.
+    """
     program = open_program(binary, options, diagnostics)
-    aggregate = read_input(path, program, options).into(diagnostics)
+    counted = (read_input(each, program, options).into(diagnostics) for each in (path, *others))
+    aggregate = merge_aggregates(counted) if others else next(counted)
     return pipeline.attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
 
 

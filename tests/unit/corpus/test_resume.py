@@ -32,7 +32,7 @@ def site(tmp_path, monkeypatch):
 @pytest.fixture
 def case(site):
     folder = site.folder
-    return Request(folder, folder / "app", folder / "a.trace", folder / "right.prof")
+    return Request(folder, folder / "app", (folder / "a.trace",), folder / "right.prof")
 
 
 def key(request, *programs):
@@ -50,7 +50,7 @@ def alter(path):
 def test_a_case_is_checked_again_only_if_it_has_changed(case):
     first = check_case(case, None)
     assert first.outcome.passed
-    case.trace.touch()
+    case.trace[0].touch()
     assert check_case(case, first.fingerprint).outcome is None
     shutil.copy("wrong.prof", case.profile)
     assert check_case(case, first.fingerprint).outcome.exit_status == 1
