@@ -4,8 +4,6 @@ import re
 from contextlib import suppress
 from functools import cache
 
-import pycxxfilt
-
 from profref.printable import printable as printable
 
 _RUST_LEGACY = re.compile(r"_ZN[\w$.]+?17h[0-9a-f]{16}E")
@@ -53,6 +51,8 @@ def _demangle(name: str) -> str:
 
         with suppress(UnableToLegacyDemangle, IndexError, ValueError):
             return re.sub("::h[0-9a-f]{16}$", "", rust_demangler.demangle(name))
+    import pycxxfilt
+
     try:
         return pycxxfilt.demangle(name) or name
     except ValueError:

@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from profaudit.check.versioned import read_tables
 from profaudit.converters.case import Allowance, Settings
-from profaudit.ledger import ledger
 from profaudit.results.check import Finding, Size
 from profref.diagnostics import InputError, Notice
 
@@ -39,6 +36,8 @@ def allowances(allow: Iterable[str | Allowance], file: Path | None) -> tuple[All
 
 def read_allow_list(path: Path) -> tuple[Allowance, ...]:
     """An unknown key is refused: it may be meant as a condition."""
+    from profaudit.check.versioned import read_tables
+
     entries = read_tables(path, "allow list", VERSION, "allow", _REMEDY)
     if not isinstance(entries, list) or not all(map(_has_id, entries)):
         raise InputError(path, "each [[allow]] table needs an id", remedy=_REMEDY)
@@ -91,8 +90,14 @@ def _why_not(allowance: Allowance, size: Size) -> str:
     return ""
 
 
-def unknown_ids(allow: Iterable[Allowance]) -> Iterator[Notice]:
+def unknown_ids(allow: Sequence[Allowance]) -> Iterator[Notice]:
     """An id that the ledger lacks allows nothing. It is a slip, or from another release."""
+    if not allow:
+        return
+    from difflib import get_close_matches
+
+    from profaudit.ledger import ledger
+
     for name in sorted(each.id for each in allow if each.id not in ledger()):
         guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, ledger(), 1))
         yield Notice("unknown-id", f"the allowed id {name!r} is not in the ledger{guess}")

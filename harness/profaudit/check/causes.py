@@ -9,8 +9,6 @@ from profaudit.check.forms import misread_form
 from profaudit.converters import reference_for
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
-from profaudit.doctor.diagnosis import diagnose
-from profaudit.ledger.recognition import likely_bugs, recognise
 from profaudit.results.check import Cause, Judgement, Stage, Verdict
 from profref.diagnostics import InputError, ProfrefError
 from profref.dialect import for_llvm, policies
@@ -31,6 +29,8 @@ def causes_of_divergence(
         causes += _other_versions(reference, outcome) if is_new else ()
         causes += [*misread_form(reference, outcome, settings), *reference.misread_debug_info()]
     if is_new and first.stage is Stage.FINAL:
+        from profaudit.ledger.recognition import likely_bugs
+
         causes += likely_bugs(reference, outcome)
     return tuple(causes)
 
@@ -64,6 +64,8 @@ def with_causes(error: InputError, reference: Reference) -> InputError:
     """The reference's refusal of a trace gives one cause. There may be more."""
     if error.path != str(reference.case.trace):
         return error
+    from profaudit.doctor.diagnosis import diagnose
+
     try:
         rest = reference.kind, reference.llvm_version
         causes = diagnose(reference.case, *rest, known_bugs=False).problems
@@ -76,6 +78,8 @@ def bugs_on_damage(reference: Reference, outcome: Outcome) -> list[str]:
     """The ids of the known bugs by which a tool converted a trace that the reference refuses."""
     case = replace(reference.case, salvage=True)
     salvaged = type(reference)(case, reference.llvm_version, reference.dialect)
+    from profaudit.ledger.recognition import recognise
+
     try:
         salvaged.compute(salvaged.product)
         return [entry.id for entry, _ in recognise(salvaged, outcome)]

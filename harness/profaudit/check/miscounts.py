@@ -7,7 +7,6 @@ from profaudit.check.allow import may_pass
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
 from profaudit.converters.sizes import largest
-from profaudit.ledger import ledger
 from profaudit.report.verdicts import size_text
 from profaudit.results.check import Finding, Judgement, Size, Verdict
 from profref.diagnostics import Notice, ProfrefError
@@ -36,8 +35,8 @@ def with_followed_miscounts(
         if settings.strict or size.lost_hot_functions:
             grave.append(_finding(name, size))
         else:
-            entry = ledger()[name]
-            text = f"as in LLVM, {entry.title[0].lower()}{entry.title[1:]}: this {size_text(size)}"
+            title = _finding(name, size).title
+            text = f"as in LLVM, {title[0].lower()}{title[1:]}: this {size_text(size)}"
             judgement = replace(judgement, notes=(*judgement.notes, Notice(name, text)))
     if not grave:
         return judgement
@@ -53,5 +52,7 @@ def with_followed_miscounts(
 
 
 def _finding(name: str, size: Size) -> Finding:
-    entry = ledger()[name]
+    from profaudit.ledger.entries import entry_named
+
+    entry = entry_named(name)
     return Finding(name, entry.title, entry.cause, entry.remedy, entry.report, size, followed=True)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from profaudit.check.allow import unknown_ids
 from profaudit.check.causes import causes_of_divergence
 from profaudit.check.combining import best_reference
-from profaudit.check.findings import with_findings
 from profaudit.check.judge import judge
 from profaudit.check.miscounts import with_followed_miscounts
 from profaudit.check.recording import RecordingReview
@@ -14,7 +13,6 @@ from profaudit.check.use import judge_use
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
 from profaudit.converters.runner import drop_in_command
-from profaudit.oracle.stage import with_truth
 from profaudit.report.notes import in_plain_words
 from profaudit.report.verdicts import worded
 from profaudit.results.check import (
@@ -50,8 +48,12 @@ def verdict_on(
 def _judge_conversion(reference: Reference, outcome: Outcome, settings: Settings) -> Judgement:
     judgement = judge(reference, outcome, settings)
     if judgement.first_divergence:
+        from profaudit.check.findings import with_findings
+
         judgement = with_findings(judgement, reference, outcome, settings)
     if settings.truth:
+        from profaudit.oracle.stage import with_truth
+
         judgement = with_truth(judgement, reference, outcome, settings, settings.truth)
     if not settings.conversion_only:
         judgement = with_followed_miscounts(judgement, reference, settings)

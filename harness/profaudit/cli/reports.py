@@ -5,15 +5,18 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from profaudit.cli.options import status_of
 from profaudit.results import Result
-from profaudit.results.corpus import CorpusResult
 from profref.cli.command import naming_shortages
 from profref.diagnostics import ProfrefError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
 
-Reported = Result | CorpusResult
+if TYPE_CHECKING:
+    from profaudit.results.corpus import CorpusResult
+
+Reported: TypeAlias = "Result | CorpusResult"
 
 
 def add_report_arguments(parser: argparse.ArgumentParser, listed: str = "difference") -> None:
@@ -92,7 +95,7 @@ def _html(result: Reported) -> str:
 
 
 def _json(result: Reported) -> str:
-    if isinstance(result, CorpusResult):
+    if not isinstance(result, Result):
         from profaudit.report import corpus
 
         return corpus.render_json(result)
@@ -104,7 +107,7 @@ def _json(result: Reported) -> str:
 def _junit(result: Reported) -> str:
     from profaudit.report import corpus, junit
 
-    return corpus.render_junit(result) if isinstance(result, CorpusResult) else junit.render(result)
+    return junit.render(result) if isinstance(result, Result) else corpus.render_junit(result)
 
 
 def _show(result: Reported, *, everything: bool) -> None:
@@ -112,7 +115,7 @@ def _show(result: Reported, *, everything: bool) -> None:
     from profaudit.report import terminal
 
     shown = None if everything else terminal.SHOWN
-    if isinstance(result, CorpusResult):
+    if not isinstance(result, Result):
         from profaudit.report import corpus
 
         show(corpus.lines(result, shown))

@@ -2,7 +2,7 @@
 
 profref's readers take a profile however it was saved, so that `diff` can compare it. The consumers
 are stricter. Each function here is given a file that profref has read, and finds the first line
-that the consumer would read otherwise.
+that the consumer would read otherwise. Patterns are compiled on use: a check needs few of them.
 """
 
 import re
@@ -32,17 +32,21 @@ _COUNT_AND_TARGETS = rb"\d++(?: ++[^:\r\n][^\r\n]*\d)?"
 _INLINEE = rb"(?![\d ])[^\r\n]*\d"
 _METADATA = rb"!(?:CFGChecksum|Attributes):[^\r\n]*+"
 _FUNCTION = rb"[^\s#][^\r\n]*\d"
-_SAMPLE_LINES = re.compile(
-    rb"(?:(?: ++(?:%s(?:%s|%s)|%s)|%s| !Flat| *+(?:#[^\n]*+)?)%s)*+"
-    % (_PLACE, _COUNT_AND_TARGETS, _INLINEE, _METADATA, _FUNCTION, _END)
+_SAMPLE_LINES = rb"(?:(?: ++(?:%s(?:%s|%s)|%s)|%s| !Flat| *+(?:#[^\n]*+)?)%s)*+" % (
+    _PLACE,
+    _COUNT_AND_TARGETS,
+    _INLINEE,
+    _METADATA,
+    _FUNCTION,
+    _END,
 )
-_BEFORE_FIRST_FUNCTION = re.compile(rb"(?:(?:#[^\n]*+)?\r?\n)*+")
-_SPACED_INLINEE = re.compile(rb" +[\d.]+:  +[^\d ]")
+_BEFORE_FIRST_FUNCTION = rb"(?:(?:#[^\n]*+)?\r?\n)*+"
+_SPACED_INLINEE = rb" +[\d.]+:  +[^\d ]"
 _MISREAD_SAMPLE_LINES = (
     # Each line of metadata sets the attributes anew.
-    re.compile(rb"\n( +)!Attributes:.*\n\1!CFGChecksum:"),
+    rb"\n( +)!Attributes:.*\n\1!CFGChecksum:",
     # Of a target that one line names twice, the last count stands.
-    re.compile(rb" (?<=\d )(\S+):\d+ (?:.* )?\1:\d+(?!\S)"),
+    rb" (?<=\d )(\S+):\d+ (?:.* )?\1:\d+(?!\S)",
 )
 
 
@@ -58,30 +62,32 @@ def in_sample_text(data: bytes) -> Obstacle | None:
     if data.startswith(b" ", start):
         return at(start, Effect.REFUSED, UseCode.STRAY_SPACE)
     if (stop := _end_of(_SAMPLE_LINES, data)) < len(data):
-        return at(stop, Effect.MISREAD if _SPACED_INLINEE.match(data, stop) else Effect.REFUSED)
+        return at(
+            stop,
+            Effect.MISREAD if re.compile(_SPACED_INLINEE).match(data, stop) else Effect.REFUSED,
+        )
     if (mark := data.find(BOM_UTF8)) >= 0:
         return at(mark, Effect.MISREAD)  # It becomes a part of the next name.
     for pattern in _MISREAD_SAMPLE_LINES:
-        if found := pattern.search(data):
+        if found := re.search(pattern, data):
             return at(found.start() + 1, Effect.MISREAD, UseCode.BAD_LINE)
     return None
 
 
 # llvm-bolt
 
-_HEADERS = re.compile(rb"(no_lbr(?: ?[^ \n]++ ?)*+ ?\n)?(?:boltedcollection\n)?")
+_HEADERS = rb"(no_lbr(?: ?[^ \n]++ ?)*+ ?\n)?(?:boltedcollection\n)?"
 _NAME_AND_OFFSET = rb" ++(?:[^ \\]++|\\.)++ [ ]*+[0-9a-fA-F]++ ++"
 _CODE, _DATA = rb"[012]" + _NAME_AND_OFFSET, rb"[345]" + _NAME_AND_OFFSET
 _COUNT = _below(2**63) + rb" *+"
-_BRANCHES = re.compile(rb"(?:%s%s%s%s\n)*+" % (_CODE, _CODE, _COUNT, _COUNT))
-_HITS = re.compile(rb"(?:%s%s\n)*+" % (_CODE, _COUNT))
-_LOADS = re.compile(rb"(?:%s%s%s\n)*+" % (_DATA, _DATA, _COUNT))
-_HUGE_COUNT = re.compile(rb".* \d{19,20}(?: +\d+)? *\n")
-_YAML_EVENTS = re.compile(rb"^ +profile-events:.*,", re.MULTILINE)
-_YAML_UNKNOWN_WORD = re.compile(
-    rb"^ +(?:profile-flags: *+\[(?!(?: *+(?:lbr|sample|memevent) *+,?)*+\s*+\])"
-    rb"|hash-func: *+(?!['\"]?(?:std-hash|xxh3)\b))",
-    re.MULTILINE,
+_BRANCHES = rb"(?:%s%s%s%s\n)*+" % (_CODE, _CODE, _COUNT, _COUNT)
+_HITS = rb"(?:%s%s\n)*+" % (_CODE, _COUNT)
+_LOADS = rb"(?:%s%s%s\n)*+" % (_DATA, _DATA, _COUNT)
+_HUGE_COUNT = rb".* \d{19,20}(?: +\d+)? *\n"
+_YAML_EVENTS = rb"(?m)^ +profile-events:.*,"
+_YAML_UNKNOWN_WORD = (
+    rb"(?m)^ +(?:profile-flags: *+\[(?!(?: *+(?:lbr|sample|memevent) *+,?)*+\s*+\])"
+    rb"|hash-func: *+(?!['\"]?(?:std-hash|xxh3)\b))"
 )
 
 
@@ -106,7 +112,9 @@ def in_fdata(data: bytes) -> Obstacle | None:
         return at(stop, Effect.READ_IN_PART, UseCode.BRANCH_AFTER_LOAD)
     if not rest[:1].isdigit():
         return at(stop, Effect.READ_IN_PART if stop > first else Effect.REFUSED)
-    return at(stop, Effect.REFUSED, UseCode.COUNT_TOO_LARGE if _HUGE_COUNT.match(rest) else None)
+    return at(
+        stop, Effect.REFUSED, UseCode.COUNT_TOO_LARGE if re.match(_HUGE_COUNT, rest) else None
+    )
 
 
 def in_bolt_yaml(data: bytes) -> Obstacle | None:
@@ -118,13 +126,13 @@ def in_bolt_yaml(data: bytes) -> Obstacle | None:
         code = None if is_altered else UseCode.YAML_START
         return _obstacle(data, 0, Consumer.BOLT, Effect.REFUSED, code)
     header = data.partition(b"\nfunctions:")[0]
-    if found := _YAML_EVENTS.search(header) or _YAML_UNKNOWN_WORD.search(header):
+    if found := re.search(_YAML_EVENTS, header) or re.search(_YAML_UNKNOWN_WORD, header):
         return _obstacle(data, found.start(), Consumer.BOLT, Effect.REFUSED, UseCode.BAD_LINE)
     return None
 
 
-def _end_of(pattern: re.Pattern[bytes], data: bytes, start: int = 0) -> int:
-    match = pattern.match(data, start)
+def _end_of(pattern: bytes, data: bytes, start: int = 0) -> int:
+    match = re.compile(pattern).match(data, start)
     return match.end() if match else start
 
 

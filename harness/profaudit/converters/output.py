@@ -10,10 +10,8 @@ from profaudit.compare.sample_profile import Rename, profile_table, property_ent
 from profaudit.compare.table import Table
 from profref.diagnostics import Diagnostics, Notice
 from profref.formats.binary_profile_layout import Flaw, ProfileFormat
-from profref.formats.bolt_yaml import read_bolt_yaml
 from profref.formats.counters_text import read_counters
 from profref.formats.detect import FileKind, detect, wrong_kind
-from profref.formats.fdata import read_fdata
 from profref.formats.profile import read_profile_and_format
 from profref.model.counters import CounterProfile
 from profref.model.fdata import BlockProfile, Fdata, Statistics
@@ -72,8 +70,12 @@ def read_output(path: Path, kinds: frozenset[FileKind], expected: str, base: int
     if kind is FileKind.COUNTERS:
         return Output(read_counters(path, base))
     if kind is FileKind.FDATA:
+        from profref.formats.fdata import read_fdata
+
         return Output(read_fdata(path, diagnostics), notices=tuple(diagnostics.warnings))
     if kind is FileKind.YAML:
+        from profref.formats.bolt_yaml import read_bolt_yaml
+
         return Output(read_bolt_yaml(path))
     profile, profile_format = read_profile_and_format(path, diagnostics)
     short_summary = bool(diagnostics.account.tallies["short-summary"])

@@ -37,7 +37,6 @@ from profref.diagnostics import Diagnostics, Notice, Staged
 from profref.dialect import Dialect
 from profref.fast import bolt as fast
 from profref.formats.detect import FileKind, detect
-from profref.formats.perfdata import write_perfdata
 from profref.formats.preaggregated import write_preaggregated
 from profref.formats.trace import Trace
 from profref.image.elf import Elf
@@ -308,6 +307,8 @@ class Perf2boltReference(Reference):
 
     def write_plain_input(self, folder: Path) -> Path:
         plain = folder / "plain.data"
+        from profref.formats.perfdata import write_perfdata
+
         with plain.open("wb") as out:
             if self.options.preaggregated:
                 write_preaggregated(self.aggregate, out)

@@ -19,7 +19,6 @@ from profaudit.tools import Ending, Execution, Tool
 from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.detect import FileKind, detect
 from profref.formats.forms import Form, forms_met
-from profref.formats.perfdata.writer import write_perfdata
 from profref.merge import Part
 from profref.versions import DEFAULT
 
@@ -118,6 +117,8 @@ def _input(tool: Tool, reference: Reference, folder: Path) -> Path:
     """The trace as it is, in a format that the tool takes."""
     trace, ours = reference.case.trace, folder / "perf.data"
     if needs_perf_data(tool, trace):
+        from profref.formats.perfdata.writer import write_perfdata
+
         with ours.open("wb") as out:
             write_perfdata(reference.open_trace(), out)
         return ours

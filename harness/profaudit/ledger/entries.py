@@ -79,8 +79,13 @@ class Entry:
 @cache
 def ledger() -> Mapping[str, Entry]:
     """Every entry, by id, in alphabetical order."""
-    paths = sorted(Path(__file__).parent.glob("*.toml"), key=lambda path: path.stem)
-    return {path.stem: read_entry(path) for path in paths}
+    names = sorted(path.stem for path in Path(__file__).parent.glob("*.toml"))
+    return {name: entry_named(name) for name in names}
+
+
+@cache
+def entry_named(name: str) -> Entry:
+    return read_entry(Path(__file__).with_name(f"{name}.toml"))
 
 
 def read_entry(path: Path) -> Entry:

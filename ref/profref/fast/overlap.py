@@ -5,7 +5,6 @@ from pathlib import Path
 
 from profref.bolt.program.binary import Program
 from profref.diagnostics import Staged
-from profref.fast.parallel import in_background
 from profref.formats.source import is_stream
 from profref.model.fdata import Aggregate
 
@@ -20,6 +19,8 @@ def count_while_studying(
     """Equals `count()`. If the copy fails, this process starts over and says why."""
     if is_stream(path) or not path.is_file() or path.stat().st_size < SMALLEST_TRACE:
         return count()
+    from profref.fast.parallel import in_background
+
     with in_background(count) as result:
         _study(program)
         return result()

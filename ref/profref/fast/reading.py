@@ -5,10 +5,8 @@ from typing import TYPE_CHECKING
 
 from profref.addrspace import Placer
 from profref.diagnostics import Diagnostics
-from profref.fast.read_ahead import read_ahead
 from profref.formats.damage import Damage
 from profref.formats.detect import FileKind
-from profref.formats.perfdata import read_perfdata
 from profref.formats.perfscript.reader import Reader
 from profref.formats.source import Source, is_stream
 from profref.formats.trace import Recording, Trace, read_events
@@ -74,6 +72,8 @@ class BulkReading:
     def _ahead(self, trace: Trace, diagnostics: Diagnostics) -> Iterator[Event]:
         """Samples with stacks take long enough to count that parsing can run beside it."""
         events = iter(trace)
+        from profref.fast.read_ahead import read_ahead
+
         for event in events:
             yield event
             if type(event) is Sample and event.branches:
@@ -92,6 +92,7 @@ class BulkReading:
             return self._read_text(Reader(source, diagnostics, damage))
 
         from profref.fast.perfdata import PackingReader, sift
+        from profref.formats.perfdata import read_perfdata
 
         return sift(read_perfdata(source, diagnostics, damage, PackingReader), self._take)
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
-from profref.formats.perfdata import read_perfdata
 from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
 from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
@@ -19,6 +18,8 @@ EventReader = Callable[[Source, FileKind, Diagnostics, Damage], Iterator[Event]]
 def read_events(
     source: Source, kind: FileKind, diagnostics: Diagnostics, damage: Damage
 ) -> Iterator[Event]:
+    from profref.formats.perfdata import read_perfdata
+
     read = read_perfdata if kind is FileKind.PERF_DATA else read_perfscript
     return read(source, diagnostics, damage)
 
