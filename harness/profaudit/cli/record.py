@@ -9,7 +9,8 @@ from pathlib import Path
 
 from profaudit import truth
 from profaudit.results.status import ExitStatus
-from profaudit.truth.truthfile import truth_of, write_truth
+from profaudit.truth.perfscript import needs_pids
+from profaudit.truth.truthfile import truths_of, write_truth
 from profref.cli.command import say
 from profref.diagnostics import ProfrefError, UnsupportedError, UsageError
 from profref.formats.output import atomic_output, refuse_overwriting
@@ -36,6 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--stacks", action="store_true", help="add the stack that a frame-pointer walk finds")
     add("--exact-stacks", action="store_true", help="add the true stack, with no frame missing")
     add("--truth", type=Path, metavar="FILE", help="also write what really ran, as JSON")
+    add(
+        "--library",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="add this library's truth to that of each program; may be repeated",
+    )
+    add("--pids", action="store_true", help="start each line with its pid/tid")
     add("--max-branches", type=_positive, metavar="N", help="stop after N taken branches")
     add("--timeout", type=_positive, metavar="SECONDS", help="fail if the program runs longer")
     add("--sysroot", type=Path, metavar="DIR", help="where to find the loader and libraries")
@@ -47,9 +57,13 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("no program to record", remedy="end the command with: -- PROGRAM ARGS")
     if args.truth and args.truth.resolve() == args.output.resolve():
         raise UsageError("--truth and --output name the same file", remedy="choose two files")
+    if args.library and not args.truth:
+        raise UsageError("--library needs --truth", remedy="a trace has every library anyway")
     sampling = _sampling(args)
     outputs = [path for path in (args.output, args.truth) if path]
-    inputs = [Path(word) for word in (shutil.which(args.rest[0]), *args.rest) if word]
+    inputs = [
+        Path(word) for word in (shutil.which(args.rest[0]), *args.rest, *args.library) if word
+    ]
     for path in outputs:
         refuse_overwriting(path, *inputs)
     try:
@@ -64,15 +78,20 @@ def run(args: argparse.Namespace) -> int:
                 stdout=sys.stderr.fileno() if Path("-") in outputs else None,
             )
             _require_a_sample(execution, sampling)
-            count = truth.write_perfscript(execution, sampling, trace_file, mmap_dir=args.mmap_dir)
+            count = truth.write_perfscript(
+                execution, sampling, trace_file, mmap_dir=args.mmap_dir, pids=args.pids
+            )
             for truth_file in truth_files:
-                write_truth(truth_of(execution, sampling), truth_file)
+                first, *others = truths_of(execution, sampling, *args.library)
+                write_truth(first, truth_file, others)
     except truth.RecordError as error:
         kind = UnsupportedError if isinstance(error, truth.UnrecordableError) else ProfrefError
         raise kind(error.message, remedy=error.remedy) from error
     if execution.exit_status:
         print(f"warning: the program exited with status {execution.exit_status}", file=sys.stderr)
-    say(f"{args.output}: {count} emulated samples of {len(execution.history)} taken branches")
+    if needs_pids(execution) and not args.pids:
+        print("warning: its programs share addresses; tell them apart with --pids", file=sys.stderr)
+    say(f"{args.output}: {count} emulated samples of {execution.branches} taken branches")
     return ExitStatus.VERIFIED
 
 
@@ -87,8 +106,9 @@ def _sampling(args: argparse.Namespace) -> truth.Sampling:
 
 
 def _require_a_sample(execution: truth.Execution, sampling: truth.Sampling) -> None:
-    taken = len(execution.history)
-    if next(sampling.windows(taken), None) is None:
+    flows = list(execution.flows())
+    if not any(next(sampling.windows(len(f.history), f.phase), None) for f in flows):
+        taken = max(len(flow.history) for flow in flows)
         raise UsageError(
             f"no samples: the program took only {taken} branches",
             remedy="lower --period, or give the program more work",

@@ -20,8 +20,8 @@ _PREFIXES = bytes.fromhex("f0 f2 f3 66 67 2e 36 3e 26 64 65") + bytes(range(0x40
 def read_truth(path: Path, binary: Path) -> Truth:
     """The truth file at `path`, which must be of a run of `binary`."""
     try:
-        truth = parse_truth(read_bytes(path), path)
         digest = code_digest(binary)
+        truth = parse_truth(read_bytes(path), path, digest)
     except RecordError as error:
         raise ProfrefError(error.message, remedy=error.remedy) from error
     if digest != truth.code_digest:

@@ -70,7 +70,7 @@ def _ruled(judgement: Judgement, stage: StageResult) -> Judgement:
 def _require_same_recording(truth: Truth, path: Path, reference: Reference) -> None:
     if reference.diagnostics.excerpt is None:  # Counts do not say how many samples they are of.
         return
-    read, recorded = reference.diagnostics.account.read, len(truth.sampled_frames)
+    read, recorded = reference.diagnostics.account.read, truth.samples
     if read and read != recorded:
         raise InputError(
             path,

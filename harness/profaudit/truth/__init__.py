@@ -10,7 +10,7 @@ Nothing here imports profref: an oracle that shares the reference's code shares 
 """
 
 from profaudit.truth.errors import RecordError, UnrecordableError
-from profaudit.truth.execution import Execution
+from profaudit.truth.execution import Execution, Origin
 from profaudit.truth.perfscript import write_perfscript
 from profaudit.truth.qemu import record
 from profaudit.truth.sampling import Sample, Sampling, Stacks, samples
@@ -19,6 +19,7 @@ from profaudit.truth.steps import Mapping, Step
 __all__ = [
     "Execution",
     "Mapping",
+    "Origin",
     "RecordError",
     "Sample",
     "Sampling",

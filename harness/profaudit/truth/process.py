@@ -1,119 +1,103 @@
-"""The process as a whole, from the lines that qemu logs for its loader and for system calls."""
+"""An address space, from the lines that qemu logs for its loader and for system calls."""
 
+import copy
 import re
 from pathlib import Path
 
-from profaudit.truth.errors import UnrecordableError
+from profaudit.truth.emulator import Launch
 from profaudit.truth.program import Program
-from profaudit.truth.steps import Mapping
+from profaudit.truth.steps import ANONYMOUS, Mapping
 
 _PAGE = 4096
 _LOADER = re.compile(r"(start_code|entry) +0x([0-9a-f]+)")
-_CALL = re.compile(r"\d+ (\w+)\((.*?)\)(?: = .*|page layout changed.*)?")
-_INTERRUPTED_CALL = re.compile(r"\d+ (\w+)\((.*?)\)")
-"""A new thread may log before the call that made it has printed its result."""
-_RESULT = re.compile(r" = (0x[0-9a-f]+|-?\d+)(?: errno=.*)?$")
-_SIGNAL = re.compile(r"--- (SIG\w+|\d+) ")
-_USUALLY_IGNORED = {"SIGCHLD", "SIGCONT", "SIGPIPE", "SIGURG", "SIGWINCH"}
+_EXECUTABLE_PAGES = re.compile(r"([0-9a-f]+)-[0-9a-f]+ ([0-9a-f]+) [r-]-x")
 
 
 class Process:
-    """Keeps the executable mappings, and refuses what one flow of control cannot describe."""
+    """One process, until it calls exec. Its threads share it. Its mappings have no time."""
 
-    def __init__(self, program: Program, loader: Program | None, root: Path | None, cwd: Path):
+    def __init__(self, launch: Launch) -> None:
+        self.launch = launch
         self.mappings: list[Mapping] = []
         self.bias = 0
-        self.exited = False
-        self.signal: str | None = None
-        """The last one that arrived and that a program would not ignore."""
-        self._program = program
-        self._loader = loader
-        self._root = root
+        self.is_loaded = False
+        self.is_over = False
+        """A log shows its end, or it was killed."""
+        self._forked_from: Process | None = None
+        self._vdso: list[Mapping] = []
         self._files: dict[int, str] = {}
-        self._directory = cwd
-        self._unfinished: tuple[str, str] | None = None
+        self._directory = launch.cwd
 
-    def read(self, line: str, time: int) -> None:
-        if loaded := _LOADER.fullmatch(line):
-            self._load(loaded[1], int(loaded[2], 16))
-        elif (signal := _SIGNAL.match(line)) and signal[1] not in _USUALLY_IGNORED:
-            self.signal = signal[1]
-        elif call := _CALL.fullmatch(line):
-            self._unfinished = (call[1], call[2])
-            self._enter(call[1], call[2])
-        elif call := _INTERRUPTED_CALL.match(line):
-            self._enter(call[1], call[2])
-        # A change of the page layout is logged between a call and its result.
-        if self._unfinished and (result := _RESULT.search(line)):
-            (name, arguments), self._unfinished = self._unfinished, None
-            if int(result[1], 0) >= 0:
-                self._leave(name, arguments, int(result[1], 0), time)
+    def forked(self) -> "Process":
+        child = copy.copy(self)
+        child.mappings, child._files = list(self.mappings), dict(self._files)
+        child._forked_from, child.is_over = self, False
+        return child
 
-    def refuse_signal(self) -> UnrecordableError:
-        return UnrecordableError(
-            f"{self._program.path}: cannot record a program that handles "
-            + (self.signal or "a signal"),
-            remedy="record a workload during which no signal arrives",
-        )
+    def mapping_at(self, address: int) -> Mapping | None:
+        """The newest that the logs have shown so far."""
+        found = next((each for each in reversed(self.mappings) if each.holds(address)), None)
+        if found is None and self._forked_from:
+            return self._forked_from.mapping_at(address)
+        return found or next((each for each in self._vdso if each.holds(address)), None)
 
-    def _load(self, symbol: str, address: int) -> None:
-        if symbol == "start_code":
-            self.bias = address - min(segment.address for segment in self._program.code)
-            self._map_segments(self._program, self.bias)
-        elif self._loader:
-            self._map_segments(self._loader, address - self._loader.entry)
+    def load(self, line: str) -> list[Mapping]:
+        """Read a line of the loader's report. Returns the new mappings."""
+        if pages := _EXECUTABLE_PAGES.fullmatch(line):
+            # Where no file is, these are qemu's stand-ins for the code that the kernel supplies.
+            self._vdso.append(Mapping(0, int(pages[1], 16), int(pages[2], 16), 0, "r-xp", "[vdso]"))
+        if not (loaded := _LOADER.fullmatch(line)):
+            return []
+        program, loader, address = self.launch.program, self.launch.loader, int(loaded[2], 16)
+        if loaded[1] == "start_code":
+            self.bias = address - min(segment.address for segment in program.code)
+            return self._add(*_segments(program, self.bias))
+        self.is_loaded = True
+        return self._add(*_segments(loader, address - loader.entry)) if loader else []
 
-    def _map_segments(self, program: Program, bias: int) -> None:
-        for address, file_offset, size, protection in program.code:
-            slack = address % _PAGE
-            start, length = bias + address - slack, _whole_pages(size + slack)
-            path = str(program.path.resolve())
-            self.mappings.append(Mapping(0, start, length, file_offset - slack, protection, path))
-
-    def _enter(self, name: str, arguments: str) -> None:
-        if name in ("exit", "exit_group"):
-            self.exited = True
-        elif name == "rt_sigreturn":
-            raise self.refuse_signal()
-        elif name in ("clone", "fork", "vfork", "execve", "execveat"):
-            deed = "starts a thread" if "CLONE_THREAD" in arguments else "starts a process"
-            deed = "calls exec" if name.startswith("exec") else deed
-            raise UnrecordableError(
-                f"{self._program.path}: cannot record a program that {deed}",
-                remedy="record one thread of one process: name the program itself, not a "
-                "wrapper, and turn its parallelism off",
-            )
-
-    def _leave(self, name: str, arguments: str, result: int, time: int) -> None:
+    def call(self, name: str, arguments: str, result: int) -> list[Mapping]:
+        """Follow a system call that has succeeded. Returns the new mappings."""
+        quoted = arguments.partition('"')[2].rpartition('"')[0]
         if name in ("open", "openat"):
-            self._files[result] = arguments.partition('"')[2].rpartition('"')[0]
+            self._files[result] = quoted
         elif name == "close":
             self._files.pop(int(arguments), None)
         elif name == "chdir":
-            self._directory /= arguments.strip('"')
+            self._directory /= quoted
         elif name == "mmap" and "PROT_EXEC" in arguments:
-            _, size, rights, _, descriptor, file_offset = arguments.split(",")
+            _, size, rights, _, descriptor, offset = arguments.split(",")
             path = self._path(self._files.get(int(descriptor)))
             length = _whole_pages(int(size, 0))
-            self.mappings.append(
-                Mapping(time, result, length, int(file_offset, 0), _protection(rights), path)
-            )
+            return self._add(Mapping(0, result, length, int(offset, 0), _protection(rights), path))
         elif name == "mprotect" and "PROT_EXEC" in arguments:
-            start, size, rights = arguments.split(",")
-            self._make_executable(int(start, 0), _whole_pages(int(size, 0)), rights, time)
+            first, size, rights = arguments.split(",")
+            start, length = int(first, 0), _whole_pages(int(size, 0))
+            # Pages that never held a file's code are taken to be a JIT compiler's.
+            if not any(each.holds(start) for each in self.mappings):
+                return self._add(Mapping(0, start, length, 0, _protection(rights), ANONYMOUS))
+        return []
 
-    def _make_executable(self, start: int, size: int, rights: str, time: int) -> None:
-        """Pages that never held a file's code are taken to be a JIT compiler's."""
-        if not any(0 <= start - each.start < each.size for each in self.mappings):
-            self.mappings.append(Mapping(time, start, size, 0, _protection(rights), "//anon"))
+    def _add(self, *mappings: Mapping) -> list[Mapping]:
+        self.mappings += mappings
+        return list(mappings)
 
     def _path(self, name: str | None) -> str:
         """As the kernel would print it. Like qemu, look in the sysroot first."""
         if name is None:
-            return "//anon"
-        if self._root and name.startswith("/") and (self._root / name[1:]).exists():
-            return str((self._root / name[1:]).resolve())
-        return str((self._directory / name).resolve())
+            return ANONYMOUS
+        root = self.launch.root
+        if root and name.startswith("/") and (root / name[1:]).exists():
+            return str((root / name[1:]).resolve())
+        return str(Path(self._directory, name).resolve())
+
+
+def _segments(program: Program, bias: int) -> list[Mapping]:
+    mappings, path = [], str(program.path.resolve())
+    for address, file_offset, size, protection in program.code:
+        slack = address % _PAGE
+        start, length = bias + address - slack, _whole_pages(size + slack)
+        mappings.append(Mapping(0, start, length, file_offset - slack, protection, path))
+    return mappings
 
 
 def _protection(rights: str) -> str:

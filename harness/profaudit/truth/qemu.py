@@ -1,25 +1,28 @@
-"""Run a program under qemu-user, and read the log from a pipe as it is written."""
+"""Run a program under qemu-user, and read its threads' logs from pipes as they are written."""
 
-import fcntl
 import os
-import select
 import shutil
 import signal
 import subprocess
+import tempfile
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
+from profaudit.truth.emulator import Launch, prepare
 from profaudit.truth.errors import RecordError, UnrecordableError
-from profaudit.truth.execution import Execution
-from profaudit.truth.log import LogReader
+from profaudit.truth.execution import Execution, Origin
+from profaudit.truth.log import LogReader, Translations
 from profaudit.truth.process import Process
-from profaudit.truth.program import Program, read_program
+from profaudit.truth.recording import Recording, finish
+from profaudit.truth.supervisor import PIPE_SIZE, Log, Supervisor, Unsupervised, start
 
-_LOG_ITEMS = "in_asm,exec,nochain,page,strace"
-_PIPE_SIZE = 1 << 20
 _Stream = IO[bytes] | int | None
 
 
@@ -35,67 +38,35 @@ def record(
     stdout: _Stream = None,
     stderr: _Stream = None,
 ) -> Execution:
-    """Run `command` to its end, or stop it after `max_branches` taken branches."""
+    """Run `command` and all that it starts to the end, or stop after `max_branches` in all."""
     cwd = (cwd or Path()).resolve()
-    program = read_program(_find(str(command[0]), cwd))
-    root, loader = _find_loader(program, sysroot)
-    process = Process(program, loader, root, cwd)
-    reader = LogReader(program.architecture, process)
-    emulator = _emulator(program, root)
+    launch = prepare(_find(str(command[0]), cwd), list(map(str, command)), cwd, sysroot)
+    path = launch.program.path
+    spawn = partial(subprocess.Popen, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr)
     deadline = None if timeout is None else time.monotonic() + timeout
-
-    read_end, write_end = os.pipe()
-    with suppress(OSError):
-        fcntl.fcntl(read_end, fcntl.F_SETPIPE_SZ, _PIPE_SIZE)
-    log = ["-d", _LOG_ITEMS, "-D", f"/dev/fd/{write_end}"]
-    arguments = ["-0", str(command[0]), str(program.path), *map(str, command[1:])]
-    try:
-        child = subprocess.Popen(
-            [*emulator, *log, *arguments],
-            pass_fds=[write_end],
-            cwd=cwd,
-            env=env,
-            stdin=stdin,
-            stdout=stdout,
-            stderr=stderr,
-        )
-    except OSError as error:
-        os.close(read_end)
-        raise RecordError(f"{emulator[0]}: {error.strerror}", remedy="reinstall qemu") from error
-    finally:
-        os.close(write_end)
-
-    status = None
-    try:
-        for lines in _batches(read_end, deadline):
-            reader.read(lines)
-            if max_branches is not None and len(reader.history) >= max_branches:
-                del reader.history[max_branches:]
-                break
-        else:
-            status = child.wait(_remaining(deadline))
-            _check_ending(program, process, status)
-    except (TimeoutError, subprocess.TimeoutExpired):
-        raise RecordError(
-            f"{program.path}: still running after {timeout:g} seconds",
-            remedy="shorten the workload, raise --timeout, or stop early with --max-branches",
-        ) from None
-    finally:
-        child.kill()
-        child.wait()
-        os.close(read_end)
-
-    return Execution(
-        program=program.path.resolve(),
-        architecture=program.architecture.name,
-        bias=process.bias,
-        interpreter=loader.path.resolve() if loader else None,
-        mappings=tuple(m for m in process.mappings if m.time <= len(reader.history)),
-        steps=reader.steps,
-        history=reader.history,
-        tail=() if status is None else reader.tail(),
-        exit_status=status,
-    )
+    with tempfile.TemporaryDirectory(prefix="profaudit-record-") as folder:
+        try:
+            supervisor = start(launch, spawn, Path(folder), sysroot)
+        except OSError as error:
+            cause = f"{launch.emulator}: {error.strerror}"
+            raise RecordError(cause, remedy="reinstall qemu") from error
+        recorder = _Recorder(launch, supervisor, max_branches)
+        try:
+            status = recorder.run(deadline)
+        except TimeoutError:
+            raise RecordError(
+                f"{path}: still running after {timeout:g} seconds",
+                remedy="shorten the workload, raise --timeout, or stop early with --max-branches",
+            ) from None
+        except OSError as error:
+            raise UnrecordableError(
+                f"{path}: cannot follow one of its threads or children: {error.strerror}",
+                remedy="raise `ulimit -n`, and keep the program from changing its user or its root",
+            ) from error
+        finally:
+            supervisor.kill()
+            recorder.close()
+    return finish(recorder.first, status)
 
 
 def _find(name: str, cwd: Path) -> Path:
@@ -104,72 +75,136 @@ def _find(name: str, cwd: Path) -> Path:
     return Path(found).absolute() if found else cwd / name
 
 
-def _find_loader(program: Program, sysroot: Path | None) -> tuple[Path | None, Program | None]:
-    """The sysroot to run in, and the dynamic loader."""
-    if program.interpreter is None:
-        return (sysroot.resolve() if sysroot else None), None
-    cross = Path(f"/usr/{program.architecture.name}-linux-gnu")
-    for root in [sysroot.resolve()] if sysroot else [Path("/"), cross]:
-        path = root / program.interpreter.lstrip("/")
-        if path.exists():
-            return root, read_program(path)
-    raise RecordError(
-        f"{program.path}: cannot find its dynamic loader, {program.interpreter}",
-        remedy="name the folder that holds the program's libraries with --sysroot",
-    )
+@dataclass(eq=False)
+class _Input:
+    """A log, with what has been taken from its pipe and not yet understood."""
+
+    log: Log
+    reader: LogReader | None = None
+    """None until the log of the thread that started it has been read that far."""
+    lines: deque[Iterator[bytes]] = field(default_factory=deque)
+    unfinished_line: bytes = b""
+    is_drained: bool = False
+
+    def fetch(self) -> int:
+        """Returns the number of bytes."""
+        if self.is_drained:
+            return 0
+        data = b""
+        with suppress(BlockingIOError):
+            data = os.read(self.log.pipe, PIPE_SIZE)
+        if data:
+            *lines, self.unfinished_line = (self.unfinished_line + data).split(b"\n")
+            self.lines.append(iter(lines))
+        elif self.log.ended:
+            self.lines.append(iter([self.unfinished_line]))
+            self.is_drained = True
+            os.close(self.log.pipe)
+        return len(data)
+
+    def read(self, reader: LogReader, *, can_wait: bool) -> None:
+        while self.lines:
+            if (line := reader.read(self.lines[0], can_wait=can_wait)) is not None:
+                self.lines.appendleft(iter([line]))
+                return
+            self.lines.popleft()
 
 
-def _emulator(program: Program, root: Path | None) -> list[str]:
-    name = f"qemu-{program.architecture.name}"
-    path = shutil.which(name) or shutil.which(f"{name}-static")
-    if path is None:
-        raise UnrecordableError(f"{name} is not installed", remedy="install qemu-user")
-    if not os.access(program.path, os.X_OK):
-        raise RecordError(f"{program.path}: is not executable", remedy="run chmod +x on it")
-    # The seed fixes the bytes that the kernel would draw at random for the process.
-    return [path, *program.architecture.qemu_flags, "-seed", "1", "-L", str(root or "/")]
+class _Recorder:
+    def __init__(
+        self, launch: Launch, supervisor: Supervisor | Unsupervised, max_branches: int | None
+    ) -> None:
+        self.first = Recording(Process(launch))
+        self._supervisor = supervisor
+        self._max_branches = max_branches
+        self._branches = 0
+        self._logs_seen = 0
+        self._inputs: list[_Input] = []
+        self._expected: dict[int, LogReader] = {}
+        """By the real id of a thread whose log has not been taken up yet."""
+        self._finished: dict[Log, LogReader] = {}
 
+    def run(self, deadline: float | None) -> int | None:
+        """The first process's exit status, or None at the limit of branches."""
+        is_running, can_wait = True, True
+        while is_running or self._inputs:
+            if deadline is not None and time.monotonic() > deadline:
+                raise TimeoutError
+            is_running = self._supervisor.poll()
+            self._inputs += map(_Input, self._supervisor.logs[self._logs_seen :])
+            self._logs_seen = len(self._supervisor.logs)
+            fetched = sum(each.fetch() for each in self._inputs)
+            before = (self._branches, len(self._inputs))
+            for each in list(self._inputs):
+                if not self._read(each, can_wait):
+                    return None
+            is_stuck = not (is_running or fetched) and before == (self._branches, len(self._inputs))
+            if is_stuck and not can_wait:
+                break  # Threads whose parents were killed before they could log the birth.
+            can_wait = not is_stuck
+            if is_running and fetched < PIPE_SIZE // 16:
+                time.sleep(0.002)  # qemu writes line by line; waking for each would slow it down.
+        status = self._supervisor.child.wait()
+        self._check_ending(status)
+        return status
 
-def _batches(pipe: int, deadline: float | None) -> Iterator[list[bytes]]:
-    poller = select.poll()
-    poller.register(pipe, select.POLLIN)
-    unfinished = b""
-    while True:
-        left = _remaining(deadline)
-        if not poller.poll(None if left is None else min(left, 3600) * 1000):
-            continue
-        data = os.read(pipe, _PIPE_SIZE)
-        if not data:
-            yield [unfinished]
-            return
-        *lines, unfinished = (unfinished + data).split(b"\n")
-        yield lines
-        if len(data) < _PIPE_SIZE // 16:
-            time.sleep(0.002)  # qemu writes line by line; waking for each would slow it down.
+    def close(self) -> None:
+        unseen = self._supervisor.logs[self._logs_seen :]
+        for log in chain((each.log for each in self._inputs if not each.is_drained), unseen):
+            os.close(log.pipe)
 
+    def _read(self, source: _Input, can_wait: bool) -> bool:
+        """Returns whether to go on."""
+        reader = source.reader = source.reader or self._reader_for(source.log)
+        if reader is None:
+            return True
+        self._branches -= reader.branches
+        source.read(reader, can_wait=can_wait)
+        self._branches += reader.branches
+        self._expected.update(reader.children)
+        reader.children.clear()
+        if source.is_drained and not source.lines:
+            self._inputs.remove(source)
+            self._finished[source.log] = reader
+            reader.recording.process.is_over |= source.log.killed
+        if self._max_branches is None or self._branches < self._max_branches:
+            return True
+        history = reader.recording.history
+        del history[max(len(history) - (self._branches - self._max_branches), 0) :]
+        return False
 
-def _remaining(deadline: float | None) -> float | None:
-    if deadline is None:
-        return None
-    left = deadline - time.monotonic()
-    if left <= 0:
-        raise TimeoutError
-    return left
+    def _reader_for(self, log: Log) -> LogReader | None:
+        if log.launch is None:
+            return self._expected.pop(log.tid, None)
+        if log.previous is None:
+            recording = self.first
+        elif log.previous in self._finished:
+            caller = self._finished[log.previous].recording
+            recording = caller.begin(Origin.EXEC, Process(log.launch))
+        else:
+            return None
+        follows_children = self._supervisor.follows_children
+        return LogReader(recording, Translations(), follows_children=follows_children)
 
-
-def _check_ending(program: Program, process: Process, status: int) -> None:
-    if status < 0:
-        raise RecordError(
-            f"{program.path}: was killed by signal {-status} ({signal.strsignal(-status)})",
-            remedy=f"check that it runs under qemu-{program.architecture.name} on its own",
-        )
-    if not process.mappings:
-        raise RecordError(
-            f"{program.path}: qemu could not start it (exit status {status})",
-            remedy="see qemu's message above",
-        )
-    if not process.exited:
-        raise UnrecordableError(
-            f"{program.path}: qemu's log ends before the program does",
-            remedy="keep the program from closing file descriptors that it did not open",
-        )
+    def _check_ending(self, status: int) -> None:
+        program = self.first.process.launch.program
+        if status < 0:
+            raise RecordError(
+                f"{program.path}: was killed by signal {-status} ({signal.strsignal(-status)})",
+                remedy=f"check that it runs under qemu-{program.architecture.name} on its own",
+            )
+        readers = self._finished.values()
+        for process in (self.first.process, *(reader.recording.process for reader in readers)):
+            if not process.is_loaded and not process.is_over:
+                raise RecordError(
+                    f"{process.launch.program.path}: qemu could not start it "
+                    f"(exit status {status})",
+                    remedy="see qemu's message above",
+                )
+        for reader in readers:
+            process = reader.recording.process
+            if not (reader.has_exited or process.is_over):
+                raise UnrecordableError(
+                    f"{process.launch.program.path}: qemu's log ends before the program does",
+                    remedy="keep the program from closing file descriptors that it did not open",
+                )

@@ -40,10 +40,11 @@ class Sampling:
         """
         return cls(depth - 1, depth, stacks, both_ends=True)
 
-    def windows(self, length: int) -> Iterator[range]:
-        """The times in each sample, for a run of `length` taken branches."""
+    def windows(self, length: int, phase: int = 0) -> Iterator[range]:
+        """The times in each sample, for a run of `length` taken branches after `phase` others."""
         stop = 0
-        for stop in range(self.depth if self.both_ends else self.period, length + 1, self.period):
+        first = self.depth if self.both_ends else self.period - phase % self.period
+        for stop in range(first, length + 1, self.period):
             yield range(max(stop - self.depth, 0), stop)
         if self.both_ends and stop < length:
             overlap = max(self.depth - self.period, 0)
@@ -63,8 +64,9 @@ class Sample(NamedTuple):
 
 
 def samples(execution: Execution, sampling: Sampling) -> Iterator[Sample]:
+    """Of one flow of control. `execution.flows()` gives the others."""
     branch_of = [(step.source, step.target) for step in execution.steps].__getitem__
-    for window in sampling.windows(len(execution.history)):
+    for window in sampling.windows(len(execution.history), execution.phase):
         branches = tuple(map(branch_of, execution.history[window.start : window.stop][::-1]))
         ip = branches[0][1]
         stack: tuple[int, ...] = ()

@@ -1,6 +1,5 @@
 // Does what its argument names. `dlopen` also runs code that it has copied.
 #include <dlfcn.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -10,29 +9,20 @@
 
 static ucontext_t outer, inner;
 static void nothing(int unused) {}
-static void *thread(void *argument) { return argument; }
 static void coroutine(void) { swapcontext(&inner, &outer); }
 
 int main(int argc, char **argv) {
   const char *deed = argv[1];
-  if (!strcmp(deed, "thread")) {
-    pthread_t id;
-    pthread_create(&id, 0, thread, 0);
-    pthread_join(id, 0);
-  } else if (!strcmp(deed, "fork")) {
-    fork();
-  } else if (!strcmp(deed, "exec")) {
-    execl("/bin/true", "true", NULL);
-  } else if (!strcmp(deed, "signal")) {
-    signal(SIGUSR1, nothing);
-    raise(SIGUSR1);
+  if (!strcmp(deed, "fault")) {
+    signal(SIGSEGV, _exit);
+    *(volatile int *)8 = 0;
   } else if (!strcmp(deed, "ignore")) {
     signal(SIGUSR1, SIG_IGN);
     raise(SIGUSR1);
   } else if (!strcmp(deed, "die")) {
     raise(SIGTERM);
   } else if (!strcmp(deed, "close")) {
-    for (int descriptor = 3; descriptor < 256; descriptor++)
+    for (int descriptor = 3; descriptor < 1024; descriptor++)
       close(descriptor);
   } else if (!strcmp(deed, "spin")) {
     for (;;) {

@@ -122,10 +122,7 @@ def test_a_mapping_leads_to_the_bytes_that_ran():
 @pytest.mark.parametrize(
     ("deed", "flags", "status", "message"),
     [
-        ("thread", [], 3, "starts a thread"),
-        ("fork", [], 3, "starts a process"),
-        ("exec", [], 3, "calls exec"),
-        ("signal", [], 3, "handles SIGUSR1"),
+        ("fault", [], 3, "handles SIGSEGV"),
         ("close", [], 3, "log ends before the program does"),
         ("coroutine", ["--stacks"], 3, "cannot follow its call stack"),
         ("die", [], 2, "killed by signal 15"),

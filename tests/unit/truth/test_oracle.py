@@ -99,7 +99,7 @@ def test_the_file_round_trips(run, tmp_path):
     ("change", "message"),
     [
         ({"format": "other"}, "not a truth file"),
-        ({"version": 2}, "version 2"),
+        ({"version": 3}, "version 3"),
         ({"steps": []}, "damaged"),
         ({"stacks": [[-1, -1]]}, "damaged"),
         ({"step_history": "AAAA"}, "damaged"),
