@@ -37,7 +37,10 @@ class Code:
     def __init__(self, elf: Elf) -> None:
         self.elf = elf
         self._architecture = arch.for_elf(elf)
-        self._bounds = [(s.address, s.address + s.file_size) for s in elf.layout.code_segments]
+        self._bounds = [
+            (each.address, each.address + (each.memory_size if elf.is_module else each.file_size))
+            for each in elf.layout.code_segments
+        ]
         self.at = cache(self._at)
         self.patches = Patches(elf)
 

@@ -24,10 +24,11 @@ def patch_symptoms(exam: Examination) -> Iterator[Symptom]:
             blocked += weight
     if not kinds:
         return
+    own = sum(weight for (source, _), weight in exam.branches.items() if code.holds(source))
     loss = blocked / (exam.runs.total() or 1)
     text = (
         f"the kernel has patched its own code ({', '.join(k for k, _ in kinds.most_common())}): "
-        f"{percent(records / exam.branches.total())} of the branch records are of branches that "
+        f"{percent(records / own)} of the branch records are of branches that "
         f"the file lacks, and {percent(loss)} of the ranges run through a call or a jump that is "
         "only in the file"
     )

@@ -4,8 +4,9 @@ Each executable section but `.plt` is swept linearly, starting afresh at every s
 a section's first symbol are not code. A stretch between two symbols is decoded when first touched.
 """
 
+import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
@@ -16,6 +17,11 @@ from profref.image.arch import Architecture, Instruction, Kind
 from profref.image.elf import Elf, ElfFile, Section
 
 _INVALID = Kind.INVALID  # Looking up an enum member costs more than the rest of a loop.
+_PADDING = re.compile(
+    rb"(?:\x1f\x20\x03\xd5|[\0\x90\xcc\xd4\x66\x2e]+|\x0f\x1f[\0\x40\x44\x80\x84])*"
+)
+"""Zeros, traps and the parts of nops, on either architecture."""
+_PLACES_IN_A_GAP = 256
 
 
 class _Decoded(NamedTuple):
@@ -94,6 +100,19 @@ class Code:
                     run = None
             if run:
                 yield run
+
+    def places_outside(self, spans: Iterable[tuple[int, int]]) -> Iterator[int]:
+        """Some addresses all over each gap between the spans that holds more than padding."""
+        ordered = sorted(spans)
+        for section in self.sections:
+            data, base = self._elf.contents(section), section.address
+            first, last = (bisect_left(ordered, (bound, 0)) for bound in (base, section.end))
+            covered = base
+            for start, end in (*ordered[first:last], (section.end, section.end)):
+                if covered < start and (pad := _PADDING.match(data, covered - base, start - base)):
+                    step = max((start - covered) // _PLACES_IN_A_GAP, 4)
+                    yield from range(base + pad.end(), start, step)
+                covered = max(covered, end)
 
     def sweep_starts(self, start: int, end: int) -> list[int]:
         """The addresses in `start..end`, half-open, at which a sweep starts."""

@@ -174,6 +174,8 @@ class Functions:
         if len(self._read_modules) < len(self._debug.modules):
             for symbol in self._namesakes(name):
                 self._read(self._debug.modules_at(symbol.address))
+            self._read(self._unread_with_unnamed_code)
+            self._unread_with_unnamed_code.clear()
         subprograms = sorted(self._subprograms.get(name, ()), key=_file_order)
         return [part for subprogram in subprograms for part in subprogram.ranges]
 
@@ -226,6 +228,13 @@ class Functions:
             if symbol_function(symbol.name) == name
             and self._owning_symbol(symbol.address) is symbol
         ]
+
+    @cached_property
+    def _unread_with_unnamed_code(self) -> list[Module]:
+        """A weak function that another has overridden loses its symbol, but not its code."""
+        spans = ((each.address, each.address + each.size) for each in self._symbols.functions)
+        found = map(self._debug.modules_at, self._code.places_outside(spans))
+        return list(dict.fromkeys(module for modules in found for module in modules))
 
     @cached_property
     def _by_address(self) -> Intervals[int]:

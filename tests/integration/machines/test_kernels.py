@@ -10,7 +10,7 @@ from profref.diagnostics import InputError
 from profref.image.elf import Elf
 from profref.image.patches import Patches, PatchKind
 from profref.model.trace import KERNEL_PID, BranchRecord, Mmap
-from support import INPUTS, require, run
+from support import INPUTS, build, require, run
 from support.causes import moved, recording, save
 
 TWIN, HEADER = 0x100_0000, 0x1000
@@ -80,10 +80,10 @@ def test_a_record_of_hidden_addresses_places_nothing(folder, twins, tmp_path):
         api.check(folder / "vmlinux", trace, profile=twins, flags=["--kernel"])
 
 
-def in_module(folder):
+def in_module(folder, run="as-linked"):
     """The module has the twin's code, but for the header and `_start`."""
     (start,) = Elf(folder / "twin").symbol_table.named("_start")
-    own = [s for s in samples(folder, text=TWIN) if max(max(s.branches)[:2]) < start.address]
+    own = [s for s in samples(folder, run, TWIN) if max(max(s.branches)[:2]) < start.address]
     return own, moved(own, MODULE - TWIN - HEADER)
 
 
@@ -144,6 +144,12 @@ def test_patched_code_is_named_with_the_ranges_that_llvm_drops(folder, tmp_path)
     assert result.samples.own_counts_kept == pytest.approx(100 * kept / ranges)
 
 
+def test_a_module_is_patched_too(folder, tmp_path):
+    events = [LOADED, *in_module(folder, "patched")[1]]
+    found = causes(diagnose(folder, tmp_path, events, "stand-in.ko"))
+    assert "tracing call" in found["patched-kernel"] and "code-mismatch" not in found
+
+
 def test_code_that_ran_as_it_was_linked_is_not_called_patched(folder, tmp_path):
     result = diagnose(folder, tmp_path, samples(folder))
     assert result and "patched-kernel" not in causes(result)
@@ -168,3 +174,20 @@ def test_an_interrupt_in_a_kernel_is_no_misfit_and_splits_its_sample(folder, tmp
     run("profaudit", "convert", "--trace", tmp_path / "trace", *options, "-o", tmp_path / "out")
     sizes = [len(sample.branches) for sample in recording(tmp_path / "out")[1]]
     assert sizes == [9, 8] * len(clean)
+
+
+def test_an_overridden_weak_function_is_still_part_of_its_namesake(tmp_path):
+    """Its unit has no other code that runs, and no symbol leads there."""
+    weak, strong = tmp_path / "weak.c", tmp_path / "strong.c"
+    weak.write_text(
+        "void other(void) {}\n__attribute__((weak)) int run(void) {\n\n\n\n\nreturn 1; }"
+    )
+    strong.write_text("int run(void) { for (volatile int i = 0; i < 99; i++); return 0; }")
+    binary, trace = tmp_path / "prog", tmp_path / "trace"
+    flags = "-O1", "-g", "-nostdlib", "-static", "-fuse-ld=lld"
+    build("clang-22", *flags, weak, strong, INPUTS / "start.c", "-o", binary)
+    require("qemu-x86_64")
+    assert run("profaudit", "record", "-o", trace, "--period=3", "--", binary).returncode == 0
+    right = profile(require("llvm-profgen-22"), binary, trace, tmp_path / "right")
+    assert "\n 5: 0\n" in right.read_text()
+    assert api.diff(right, profile("profref-profgen", binary, trace, tmp_path / "ours"))
