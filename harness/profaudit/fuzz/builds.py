@@ -15,6 +15,7 @@ from profref.versions import NEWEST
 
 BINARY = "program"
 UNOPTIMIZED = "program.unbolted"
+LAUNCHER = "launcher"
 TRAINING = "training.fdata"
 
 _BUILD_SECONDS = 300
@@ -25,6 +26,8 @@ _OLDEST_FOR_COROUTINES = 15
 _OLDEST_FOR_FLOW_SENSITIVE = 19
 _BEYOND_BRANCH_RANGE = 0x9000000
 """AArch64's `bl` reaches 128 MiB, so the linker adds thunks."""
+_OF_PROGRAMS = ("-fPIE", "-pie", "-fno-pie", "-no-pie", "-static")
+_OF_LIBRARIES = {"-Wl,-Bsymbolic": 0.3, "-fno-semantic-interposition": 0.3}
 
 Command = tuple[str, ...]
 
@@ -38,13 +41,16 @@ class Build:
     compile: Command
     bolt: Command = ()
     """Rewrites UNOPTIMIZED by TRAINING, a profile of it."""
+    launcher: Command = ()
+    """If BINARY is a shared library, this links LAUNCHER, which runs its `main`."""
 
     @property
     def has_probes(self) -> bool:
         return _PROBES in self.compile
 
     def script(self) -> str:
-        return "".join(shlex.join(each) + "\n" for each in (self.compile, self.bolt) if each)
+        commands = self.compile, self.bolt, self.launcher
+        return "".join(shlex.join(each) + "\n" for each in commands if each)
 
 
 def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool) -> Build:
@@ -68,6 +74,12 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
     unworkable = tuple(_unworkable(flags, compiler, linker, is_for_bolt))
     flags = [flag for flag in flags if not flag.startswith(unworkable)]
     libraries = ["-lsupc++"] if program.is_cxx and Feature.EXCEPTIONS in program.features else []
+    if program.uses_libc and not is_bolted and dice.chance(0.25):
+        flags = [flag for flag in flags if flag not in _OF_PROGRAMS]
+        flags += ["-fPIC", "-shared", *dice.some(_OF_LIBRARIES)]
+        command = (*compiler.command, *flags, *program.units, *libraries, "-o", BINARY)
+        launcher = (*compiler.command, f"./{BINARY}", "-o", LAUNCHER)
+        return Build((*toolchain.fixed_addresses, *command), launcher=launcher)
     output = UNOPTIMIZED if is_bolted else BINARY
     command = (*compiler.command, *flags, *program.units, *libraries, "-o", output)
     if not is_bolted:

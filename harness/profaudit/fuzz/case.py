@@ -129,7 +129,9 @@ class _Case:
         if self.build.bolt:
             self._train()
             builds.run(self.build.bolt, self.folder)
-        return self._run(BINARY)
+        if self.build.launcher:
+            builds.run(self.build.launcher, self.folder)
+        return self._run(builds.LAUNCHER if self.build.launcher else BINARY)
 
     def _run(self, name: str) -> truth.Execution:
         return truth.record(
@@ -146,7 +148,7 @@ class _Case:
     def _train(self) -> None:
         """So few samples that llvm-bolt takes some code for cold which then runs."""
         execution, trace = self._run(builds.UNOPTIMIZED), self.folder / "training.perfscript"
-        period = 1 + len(execution.history) // self._dice("training").choice([20, 60, 400])
+        period = 1 + execution.branches // self._dice("training").choice([20, 60, 400])
         write_trace(execution, recording := Recording(truth.Sampling(period, depth=8)), trace)
         self._recorded = recording, trace, None
 
@@ -179,14 +181,16 @@ class _Case:
         recording = choose_recording(dice, execution, plan.tool.kind, plan.tool_reads_perf_data)
         trace = self.folder / ("trace.data" if recording.is_perf_data else "trace.perfscript")
         try:
-            facts: Truth | None = truth_of(execution, recording.sampling)
+            facts: Truth | None = truth_of(execution, recording.sampling, self.binary)
         except truth.RecordError as error:
             self.result.obstacles.append(f"no call stacks: {self.local(error.message)}")
             sampling = replace(recording.sampling, stacks=truth.Stacks.NONE)
             facts, recording = None, replace(recording, sampling=sampling)
         if self.build.bolt and not converter(plan.tool.kind).uses_source:
             facts = None  # The profile is of the program as it was before llvm-bolt.
-        write_trace(execution, recording, trace)
+        if recording.artefacts:
+            facts = None  # The samples are no longer just what ran.
+        write_trace(execution, recording, trace, self.binary)
         self._recorded = recording, trace, facts
         if facts:
             case = Case(self.binary, trace)

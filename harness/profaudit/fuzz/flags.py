@@ -35,7 +35,8 @@ def perf2bolt_flags(dice: Dice, recording: Recording, architecture: str) -> tupl
 
 
 def _process_flags(dice: Dice, recording: Recording) -> list[str]:
-    has_pids = recording.is_perf_data and recording.processes is not Processes.ONE
+    has_two = recording.processes not in (Processes.ONE, Processes.AS_RUN)
+    has_pids = recording.is_perf_data and has_two
     return [f"--pid={FIRST_PID + dice.randrange(2)}"] if has_pids and dice.chance(0.25) else []
 
 

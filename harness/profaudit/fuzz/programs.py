@@ -29,6 +29,9 @@ _SUPPORT = {
 }
 """For a feature: what goes into the header, and into the first unit."""
 
+_TASKS = {None: 2, Feature.THREADS: 1, Feature.CHILDREN: 1}
+_MAINS = {None: runtime.MAIN, Feature.THREADS: runtime.THREADS, Feature.CHILDREN: runtime.CHILDREN}
+
 _SIGNATURE = "(u32 x, u32 depth)"
 _RARELY = "round % 64 == 5 && round < 256"
 """An exception takes thousands of branches, nearly all of them in the unwinder."""
@@ -94,12 +97,13 @@ class _Writer:
         header += [f"u32 {name}{_SIGNATURE};" for name in self._globals()]
         header += ["extern step steps[4];", *self.inlines]
         self.units[0].lines += [runtime.STATE, *(state for _, state in support), *self._driver()]
-        self.units[0].lines.append(runtime.MAIN if uses_libc else runtime.START)
+        tasks = self.dice.pick(_TASKS) if uses_libc else None
+        self.units[0].lines.append(_MAINS[tasks] if uses_libc else runtime.START)
         files = {HEADER: "\n".join(header) + "\n"}
         for letter, unit in zip("abc", self.units, strict=False):
             text = "\n".join([f'#include "{HEADER}"', *unit.lines])
             files[f"{letter}.{'cpp' if is_cxx else 'c'}"] = text + "\n"
-        return Program(files, self.features, is_cxx, uses_libc)
+        return Program(files, self.features.union([tasks] if tasks else []), is_cxx, uses_libc)
 
     def _globals(self) -> list[str]:
         return [name for name in self.shared if name.startswith("f")]

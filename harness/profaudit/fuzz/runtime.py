@@ -138,6 +138,40 @@ int main(void) {
 }
 """
 
+# The generated functions share their state, so one thread or process runs at a time.
+THREADS = """\
+C_LINKAGE int pthread_create(unsigned long *, const void *, void *(*)(void *), void *);
+C_LINKAGE int pthread_join(unsigned long, void **);
+static void *thread(void *unused) {
+  run();
+  return unused;
+}
+int main(void) {
+  for (int i = 0; i < 2; i++) {
+    unsigned long id;
+    pthread_create(&id, 0, thread, 0);
+    pthread_join(id, 0);
+  }
+  return 0;
+}
+"""
+
+CHILDREN = """\
+C_LINKAGE int fork(void);
+C_LINKAGE int execl(const char *, const char *, ...);
+C_LINKAGE int wait(int *);
+int main(int argc, char **argv) {
+  if (argc == 1 && !fork()) {
+    run();
+    execl(argv[0], argv[0], "again", (char *)0);
+    return 1;
+  }
+  wait(0);
+  run();
+  return 0;
+}
+"""
+
 START = """\
 /* A PIE with no loader applies its own relocations, which are all relative. */
 static void relocate(void) {

@@ -32,6 +32,8 @@ class Feature(StrEnum):
     TWINS = "identical functions"
     NAMESAKES = "static namesakes"
     FAR_CODE = "far code"
+    THREADS = "threads"
+    CHILDREN = "fork and exec"
 
 
 @dataclass
