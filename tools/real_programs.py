@@ -81,6 +81,12 @@ class Program:
     workload: Workload
     compiler: str
 
+    @property
+    def command(self) -> list[str]:
+        """Builds it, given an `-o`."""
+        compiler, flags = f"{self.compiler} {COMMON}", self.workload.flags
+        return [*shlex.split(compiler), *map(str, self.workload.sources), *shlex.split(flags)]
+
     def trace(self, work: Path, stacks: bool) -> Path:
         return work / f"{self.name}{'.stacks' if stacks else ''}.perfscript"
 
@@ -124,12 +130,7 @@ def build(program: Program, work: Path) -> Path:
     workload, binary = program.workload, work / program.name
     if not RAPIDJSON.is_dir() if workload is RAPIDJSON_WORKLOAD else not DUKTAPE.is_dir():
         raise StepError(f"{program.name} needs the package {workload.package}")
-    command = [
-        *shlex.split(f"{program.compiler} {COMMON}"),
-        *map(str, workload.sources),
-        *shlex.split(workload.flags),
-        *("-o", str(binary)),
-    ]
+    command = [*program.command, "-o", str(binary)]
     stamp = work / f".{program.name}.built"
     with unless_current(stamp, command, workload.sources, [binary]) as stale:
         if stale:

@@ -62,18 +62,20 @@ def measurements(
 
 def lost_hot_functions(before: Table, after: Table) -> tuple[str, ...]:
     """Heaviest first."""
-    return lost_hot(_own_weights(before), _own_weights(after))
+    return lost_hot(own_weights(before), own_weights(after))
 
 
 def lost_hot(old: Counter[str], new: Counter[str], *, rescaled: bool = True) -> tuple[str, ...]:
     """Unless `rescaled`, the weights are of the same samples, and compare as they are."""
     old_total, new_total = (old.total(), new.total() or 1) if rescaled else (1, 1)
     return tuple(
-        name for name in _hot(old) if new[name] * old_total * LOST_FACTOR < old[name] * new_total
+        name
+        for name in hot_functions(old)
+        if new[name] * old_total * LOST_FACTOR < old[name] * new_total
     )
 
 
-def _own_weights(table: Table) -> Counter[str]:
+def own_weights(table: Table) -> Counter[str]:
     """Inlined code counts for the function it came from, so inlining loses no function."""
     weights: Counter[str] = Counter()
     for entry, count in table.items():
@@ -82,7 +84,7 @@ def _own_weights(table: Table) -> Counter[str]:
     return weights
 
 
-def _hot(weights: Counter[str]) -> Iterator[str]:
+def hot_functions(weights: Counter[str]) -> Iterator[str]:
     needed, covered = HOT_PERCENT * weights.total(), 0
     for name, count in sorted(weights.items(), key=lambda item: (-item[1], item[0])):
         if 100 * covered >= needed:

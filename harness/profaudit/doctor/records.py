@@ -123,7 +123,7 @@ def _interrupts(exam: Examination) -> Iterator[Symptom]:
     """perf2bolt writes an interrupt as an edge from an instruction that is no branch. One such
     edge is enough for llvm-bolt to take the function's whole profile for stale."""
     code = exam.code
-    if exam.reference.uses_source:
+    if exam.reference.uses_source or exam.refusal:
         return
     counts = exam.reference.branch_counts()
     struck = {code.function_at(edge[0]) for edge in counts if code.is_interrupt(*edge)} - {None}

@@ -1,0 +1,62 @@
+"""Give a profile to clang 22 or llvm-bolt 22, and see which of its hot functions get no counts."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from profaudit.compare.thresholds import hot_functions, own_weights
+from profaudit.converters.output import PROFILES, read_output
+from profref.diagnostics import Diagnostics
+from profref.image.binary import Image
+
+TIMEOUT = 1800
+
+_APPLIED = re.compile(r"(?m)^(.*):(\d+):\d+: remark: Applied [1-9]\d* samples")
+
+
+def missed_by_clang(command: Sequence[str], binary: Path, profile: Path, folder: Path) -> list[str]:
+    """`command` builds `binary` in `folder`, but has no `-o`. A remark gives a count's line, and
+    the binary's debug info gives the function of that line, inlined or not."""
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = [f"-fprofile-sample-use={profile}", "-Rpass-analysis=sample-profile"]
+        log = _log([*command, *flags, "-fno-caret-diagnostics", f"-o{scratch}/out"], folder)
+    applied = {(Path(file).name, int(line)) for file, line in _APPLIED.findall(log)}
+    image, counted = Image(binary, Diagnostics()), set()
+    for symbol in image.symbols.functions:
+        for instruction in image.code.between(symbol.address, symbol.address + symbol.size - 1):
+            place = image.source_at(instruction.address)
+            if place and (Path(place[0]).name, place[1]) in applied:
+                counted.update(_stem(f.function) for f in image.frames_at(instruction.address))
+    return [name for name in _hot(profile) if _stem(name) not in counted]
+
+
+def missed_by_bolt(binary: Path, profile: Path) -> list[str]:
+    """It is asked to write, as YAML, the counts that it took. Stubs and unknown code have none."""
+    with tempfile.TemporaryDirectory() as scratch:
+        taken = Path(scratch, "taken.yaml")
+        command = ["llvm-bolt-22", str(binary), f"--data={profile}", "-o", f"{scratch}/out"]
+        _log([*command, "-w", str(taken)], binary.parent)
+        functions = yaml.safe_load(taken.read_text())["functions"] or ()
+    counted = {_stem(each["name"]) for each in functions if each["exec"] or each.get("blocks")}
+    hot = (name for name in _hot(profile) if name and "@PLT" not in name)
+    return [name for name in hot if _stem(name) not in counted]
+
+
+def _hot(profile: Path) -> list[str]:
+    return list(hot_functions(own_weights(read_output(profile, PROFILES, "a profile").table())))
+
+
+def _stem(name: str) -> str:
+    """Without a suffix, or the file and number that BOLT gives to a local name."""
+    return re.split(r"[./(]", name)[0]
+
+
+def _log(command: Sequence[str], folder: Path) -> str:
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT, cwd=folder)
+    if done.returncode:
+        raise subprocess.SubprocessError(f"{command[0]} failed:\n{done.stderr[-2000:]}")
+    return done.stdout + done.stderr
