@@ -25,7 +25,7 @@ def missed_by_clang(command: Sequence[str], binary: Path, profile: Path, folder:
         flags = [f"-fprofile-sample-use={profile}", "-Rpass-analysis=sample-profile"]
         log = _log([*command, *flags, "-fno-caret-diagnostics", f"-o{scratch}/out"], folder)
     applied = {(Path(file).name, int(line)) for file, line in _APPLIED.findall(log)}
-    image, counted = Image(binary, Diagnostics()), set()
+    image, counted = Image(binary, Diagnostics()), set[str]()
     for symbol in image.symbols.functions:
         for instruction in image.code.between(symbol.address, symbol.address + symbol.size - 1):
             place = image.source_at(instruction.address)

@@ -26,6 +26,7 @@ def build_obstacles(product: object, image: Image | None) -> Iterator[Obstacle]:
     if isinstance(product, Profile) and image:
         yield from omissions(product, image)
         yield from lost_call_targets(product, image)
+        yield from nested_across_units(product, image)
 
 
 def unmarked_hashes(profile: Profile, saved_as: ProfileFormat) -> Iterator[Obstacle]:
@@ -91,6 +92,31 @@ def lost_call_targets(profile: Profile, image: Image) -> Iterator[Obstacle]:
     if lost:
         code = UseCode.RETPOLINE if has_retpolines else UseCode.CFI
         yield _with_share(code, False, lost.total() / entered.total(), lost)
+
+
+def nested_across_units(profile: Profile, image: Image) -> Iterator[Obstacle]:
+    """The pre-inliner nests a callee wherever it is defined. clang finds those counts only if it
+    can inline the callee there. A binary does not tell whether its next build will use LTO."""
+    if not profile.preinlined or profile.context_sensitive:
+        return
+
+    @cache
+    def unit_of(name: str) -> object:
+        function = image.functions.named(name)
+        return image.debug.module_at(function.ranges[0][0]) if function else None
+
+    weights: Counter[str] = Counter()
+    for top in profile.functions.values():
+        home, waiting = unit_of(top.name), [top]
+        while home and waiting:
+            function = waiting.pop()
+            if (unit := unit_of(function.name)) and unit is not home:
+                weights[function.name] += weight_of(function)
+            else:
+                waiting += (each for at in function.inlinees.values() for each in at.values())
+    if weights.total():
+        share = weights.total() / sum(map(weight_of, profile.functions.values()))
+        yield _with_share(UseCode.NEEDS_LTO, False, share, weights)
 
 
 def weight_of(function: FunctionProfile) -> int:

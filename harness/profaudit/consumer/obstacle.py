@@ -36,6 +36,7 @@ class UseCode(StrEnum):
     # How the binary was built.
     LINE_TABLES_ONLY = "line-tables-only"
     SHORT_NAMES = "short-names"
+    NEEDS_LTO = "needs-lto"
     CFI = "cfi-call-targets"
     RETPOLINE = "retpoline-call-targets"
 

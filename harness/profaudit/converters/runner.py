@@ -162,7 +162,9 @@ def drop_in_command(reference: Reference, *, exact: bool) -> str:
     """The shell command with which profref writes the right profile."""
     name = f"profref-{reference.kind}"
     tool = Tool(name, Path(name), reference.kind, None, is_reference=True)
-    words = [f"--llvm-version={reference.llvm_version}"] * (reference.llvm_version != DEFAULT)
+    has_versions = any(flag.name == "llvm-version" for flag in reference.known_flags)
+    is_other = has_versions and reference.llvm_version != DEFAULT
+    words = [f"--llvm-version={reference.llvm_version}"] * is_other
     words += ["--exact"] * (exact and not reference.has_flag("--exact"))
     reference = as_run_by(tool, reference)
     return stage_command(tool, reference, reference.product, Path("right.prof"), words)

@@ -55,6 +55,11 @@ _SHARES = {
         "up mangled ones",
         "build with clang and -fdebug-info-for-profiling, and record that build",
     ),
+    UseCode.NEEDS_LTO: (
+        "{} of the weight is nested under callers in other source files, where clang may find "
+        "it only with LTO",
+        "compile with -flto=thin, or convert with --csspgo-preinliner=0",
+    ),
     UseCode.CFI: (
         "{} of the calls have no target, so clang cannot promote them: they pass through the "
         "jump tables of CFI",

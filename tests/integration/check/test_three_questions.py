@@ -18,8 +18,9 @@ WORK = """
 extern "C" int run(void);
 #endif
 volatile int sink;
-__attribute__((noinline)) int add(int n) { for (int i = 0; i < n % 9; i++) sink += i; return n; }
-__attribute__((noinline)) int cut(int n) { for (int i = 0; i < n % 7; i++) sink -= i; return n; }
+static int rest(int n) { return (n + sink % 2) % 9; }
+__attribute__((noinline)) int add(int n) { for (int i = 0; i < rest(n); i++) sink += i; return n; }
+__attribute__((noinline)) int cut(int n) { for (int i = 0; i < rest(n); i++) sink -= i; return n; }
 int (*volatile steps[])(int) = {add, cut};
 int run(void) {
   for (int i = 0; i < 400; i++) sink += steps[i % 2](i);
@@ -165,9 +166,11 @@ def test_counters_that_differ_fail_though_both_profiles_are_empty(tmp_path):
 
 
 def test_a_profile_of_another_version_says_which(tmp_path):
-    run("profref-perf2bolt", LINE[0], "-p", LINE[1], "-o", tmp_path / "fdata", "--llvm-version=16")
-    (cause,) = api.check(*LINE, profile=tmp_path / "fdata").deciding.causes
-    assert (cause.code, cause.remedy[-17:]) == ("other-version", "--llvm-version 16")
+    case = INPUTS / "followed/lines-only", INPUTS / "followed/lines-only.perfscript"
+    flags = [f"--binary={case[0]}", f"--perfscript={case[1]}", f"--output={tmp_path / 'old'}"]
+    run(require("llvm-profgen-19"), *flags)
+    (cause,) = api.check(*case, profile=tmp_path / "old").deciding.causes
+    assert (cause.code, "19" in cause.text, "22" in cause.text) == ("other-version", True, False)
 
 
 def test_an_upgrade_takes_thresholds(tmp_path):

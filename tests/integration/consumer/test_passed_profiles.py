@@ -18,6 +18,7 @@ from profaudit import api
 from support import INPUTS, require, run
 
 VARIABLES = fixtures.environment(INPUTS)
+UNNESTED = "--csspgo-preinliner=0", "--gen-cs-nested-profile=0"
 REAL = os.environ.get("PROFAUDIT_REAL")
 
 
@@ -31,7 +32,7 @@ def builds():
             is_c = all(
                 Path(f).suffix in (".c", ".cpp") and (manifest.parent / f).exists() for f in files
             )
-            if is_c and "-g0" not in command:
+            if is_c and not re.search("-g0|=list=", line):
                 for trace in sorted(manifest.parent.glob(f"{name}.*perfscript")):
                     yield pytest.param(command, manifest.parent / name, trace, id=_id(trace))
 
@@ -47,21 +48,22 @@ def _id(trace):
     return str(trace.relative_to(INPUTS))
 
 
-def passed(binary, trace, profile):
+def passed(binary, trace, profile, flags=()):
     try:
-        return bool(api.check(binary, trace, profile=profile))
+        return bool(api.check(binary, trace, profile=profile, flags=flags))
     except api.InputError:
         return False
 
 
-def give_to_clang(command, binary, trace, folder):
+def give_to_clang(command, binary, trace, folder, *flags):
+    """The hot functions that get no counts. Raises if clang does not load the profile."""
     profile = folder / "profile"
     arguments = f"--binary={binary}", f"--perfscript={trace}", f"--output={profile}"
-    run(require("llvm-profgen-22"), *arguments, timeout=1800)
-    if not passed(binary, trace, profile):
+    run(require("llvm-profgen-22"), *arguments, *flags, timeout=1800)
+    if not passed(binary, trace, profile, flags):
         pytest.skip("check does not pass it")
     require("clang-22")
-    assert missed_by_clang(command, binary, profile, binary.parent) == []
+    return missed_by_clang(command, binary, profile, binary.parent)
 
 
 def give_to_bolt(binary, trace, folder):
@@ -71,13 +73,19 @@ def give_to_bolt(binary, trace, folder):
         pytest.skip("check does not pass it")
     require("llvm-bolt-22")
     if profile.read_text().startswith("boltedcollection"):
-        binary = binary.with_name("original-arm" if "arm" in binary.name else "original")
+        if binary.name not in ("bat", "bat-skip", "bat15", "bat15-skip"):
+            pytest.skip("the binary that BOLT optimized is not kept")
+        binary = binary.with_name("original")
     assert missed_by_bolt(binary, profile) == []
 
 
 @pytest.mark.parametrize(("command", "binary", "trace"), list(builds()))
 def test_clang_applies_a_fixture(command, binary, trace, tmp_path):
-    give_to_clang(command, binary, trace, tmp_path)
+    missed = give_to_clang(command, binary, trace, tmp_path)
+    if missed and ".stacks." in trace.name:
+        # The fixtures' functions are `noinline`, which the pre-inliner cannot see: docs/check.md.
+        missed = give_to_clang(command, binary, trace, tmp_path, *UNNESTED)
+    assert missed == []
 
 
 @pytest.mark.parametrize(("binary", "trace"), list(recordings()))
@@ -96,4 +104,4 @@ def test_a_real_program_is_applied(program, use, tmp_path):
     if use == "bolt":
         give_to_bolt(*case, tmp_path)
     else:
-        give_to_clang(program.command, *case, tmp_path)
+        assert give_to_clang(program.command, *case, tmp_path) == []

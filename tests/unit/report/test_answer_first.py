@@ -34,7 +34,7 @@ def test_a_failing_check_fits_25_lines_and_starts_with_the_answers(doubled):
 def test_a_passing_diff_lists_no_entries(doubled):
     lines = run("profaudit", "diff", LLVM_PROFILE, doubled, "--min-overlap=50%").stdout.splitlines()
     assert lines[-1].startswith("agree")
-    assert len(lines) < 10
+    assert not [line for line in lines if "count at" in line]
 
 
 def test_the_page_has_the_source_around_a_difference(doubled, monkeypatch):
