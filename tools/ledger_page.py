@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from profaudit.ledger import Entry, Reproducer, ledger
+from profaudit.ledger.merges.entries import MergeEntry, merge_ledger
 from profaudit.tools import ToolKind
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "ledger.md"
@@ -52,7 +53,25 @@ def page() -> str:
     entries = ledger().values()
     rows = "\n".join(f"| [`{e.id}`](#{e.id}) | {_affected(e)} | {e.title} |" for e in entries)
     sections = [part for entry in entries for part in _section(entry)]
+    merges = merge_ledger().values()
+    rows += "".join(f"\n| [`{e.id}`](#{e.id}) | {e.affected} | {e.title} |" for e in merges)
+    sections += [part for entry in merges for part in _merge_section(entry)]
     return "\n\n".join([f"{_INTRODUCTION}\n{rows}", *sections, _ADDING]) + "\n"
+
+
+def _merge_section(entry: MergeEntry) -> Iterator[str]:
+    yield f"## {entry.id}"
+    yield _wrapped(f"**{entry.title}.** {entry.cause}")
+    file = f"../harness/profaudit/ledger/merges/{entry.id}.toml"
+    facts = {
+        "Evidence": entry.evidence,
+        "Remedy": entry.remedy,
+        "Followed": "it is a note, unless `--strict` is given" * entry.followed,
+        "Diagnosis": entry.diagnosis and f"`{entry.diagnosis}`",
+        "Measured": f"on {entry.tool} {', '.join(map(str, entry.versions))}, with "
+        f"[these parts]({file}). [`check-merge`](merging.md) names it.",
+    }
+    yield "\n".join(_wrapped(f"- {label}: {text}", "  ") for label, text in facts.items() if text)
 
 
 def _affected(entry: Entry) -> str:

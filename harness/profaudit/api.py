@@ -10,6 +10,7 @@ from profaudit.results import Result
 from profaudit.results.check import CheckResult, DiffResult, Judgement, Verdict
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import FitResult
+from profaudit.results.merge import MergeResult
 from profaudit.tools import Tool, ToolKind, UnresponsiveToolError, identify
 from profaudit.tools.identity import IDENTIFY_SECONDS
 from profref.diagnostics import InputError, ProfrefError, UsageError
@@ -21,10 +22,12 @@ __all__ = [
     "DoctorResult",
     "FitResult",
     "InputError",
+    "MergeResult",
     "ProfrefError",
     "UsageError",
     "Verdict",
     "check",
+    "check_merge",
     "diff",
     "doctor",
     "fit",
@@ -107,6 +110,39 @@ def check(
             tools = [_identify(each, timeout) for each in (old_tool, tool) if each is not None]
             result = audit.check_tools(case, tools, settings)
     return with_given_names(result, names)
+
+
+def check_merge(
+    parts: Iterable[PathLike | tuple[int, PathLike]],
+    *,
+    profile: PathLike | None = None,
+    tool: PathLike | None = None,
+    flags: Sequence[str] = (),
+    allow: Iterable[str | Allowance] = (),
+    allow_file: PathLike | None = None,
+    tolerate: float | None = None,
+    strict: bool = False,
+    timeout: float | None = None,
+    announce: Callable[[str], None] | None = None,
+) -> MergeResult:
+    """Is `profile`, or what `tool` writes, the merge of `parts`? Each is a file, a folder, or a
+    pair of a weight and one of those. The result is true if the command would exit 0."""
+    from profaudit.check.allow import allowances
+    from profaudit.merge import audit
+    from profaudit.merge.inputs import weighted
+
+    if (profile is None) == (tool is None):
+        raise UsageError("nothing, or too much, to check", remedy="give a profile or a tool")
+    if any(isinstance(each, str) for each in (parts, flags, allow)):
+        raise TypeError("`parts`, `flags` and `allow` are lists, not strings")
+    pairs = (each if isinstance(each, tuple) else (1, each) for each in parts)
+    inputs = [weighted(weight, Path(path)) for weight, path in pairs]
+    allowed = allowances(allow, Path(allow_file) if allow_file else None)
+    settings = Settings(
+        allow=allowed, timeout=timeout, announce=announce, tolerate=tolerate, strict=strict
+    )
+    merged = None if profile is None else Path(profile)
+    return audit.check_merge(inputs, merged, tool, tuple(flags), settings)
 
 
 def diff(

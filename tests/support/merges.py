@@ -1,6 +1,8 @@
 """Random parts of one program, to be merged. They share few names and places, so they overlap."""
 
 import io
+import os
+import shutil
 import zlib
 
 from profref.formats.fdata import write_fdata
@@ -12,6 +14,15 @@ from support.sample_profiles import to_bytes
 
 NAMES = ("main", "step", "_Z4workPi", "leaf.__uniq.12", "größe")
 KINDS = ("line", "probe", "line-context", "probe-context", "probe-nested")
+ROUNDS = range(int(os.environ.get("MERGE_ROUNDS", 1)))
+
+
+def installed(command, in_ci, others):
+    return [*in_ci, *(version for version in others if shutil.which(f"{command}-{version}"))]
+
+
+PROFDATA = installed("llvm-profdata", (16, 19, 22), (17, 18, 20, 21, 23))
+MERGE_FDATA = installed("merge-fdata", (15, 16, 19, 22), (23,))
 
 
 def count(dice, huge=False):

@@ -97,7 +97,9 @@ def unknown_ids(allow: Sequence[Allowance]) -> Iterator[Notice]:
     from difflib import get_close_matches
 
     from profaudit.ledger import ledger
+    from profaudit.ledger.merges.entries import merge_ledger
 
-    for name in sorted(each.id for each in allow if each.id not in ledger()):
-        guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, ledger(), 1))
+    known = [*ledger(), *merge_ledger()]
+    for name in sorted(each.id for each in allow if each.id not in known):
+        guess = "".join(f"; did you mean {n}?" for n in get_close_matches(name, known, 1))
         yield Notice("unknown-id", f"the allowed id {name!r} is not in the ledger{guess}")

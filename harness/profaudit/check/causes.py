@@ -9,6 +9,7 @@ from profaudit.check.forms import misread_form
 from profaudit.converters import reference_for
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
+from profaudit.report.verdicts import SEVERAL_STEPS
 from profaudit.results.check import Cause, Judgement, Stage, Verdict
 from profref.diagnostics import InputError, ProfrefError
 from profref.dialect import for_llvm, policies
@@ -25,7 +26,8 @@ def causes_of_divergence(
     if not settings.conversion_only:
         output = outcome.runs[reference.product].output
         if is_new and output and reference.case.others:
-            causes += wrong_recordings(reference, output)
+            named = list(wrong_recordings(reference, output))
+            causes += named or [SEVERAL_STEPS] * (outcome.tool is None)
         causes += _other_versions(reference, outcome) if is_new else ()
         causes += [*misread_form(reference, outcome, settings), *reference.misread_debug_info()]
     if is_new and first.stage is Stage.FINAL:

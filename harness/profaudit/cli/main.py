@@ -13,6 +13,7 @@ from profref.printable import printable
 
 COMMANDS = {
     "check": "judge a profile, a tool, or an upgrade from one tool to another",
+    "check-merge": "judge a merge of profiles, or a tool that merges",
     "diff": "compare two profiles",
     "doctor": "say where a recording's samples go, and why",
     "fit": "say how much of a profile applies to a build, and why not the rest",
@@ -57,7 +58,7 @@ def _dispatch(words: list[str]) -> int:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, allow_abbrev=False)
         if ours[:1] == [name]:
-            module = importlib.import_module(f"profaudit.cli.{name}")
+            module = importlib.import_module(f"profaudit.cli.{name.replace('-', '_')}")
             command.description = module.__doc__
             command.set_defaults(run=module.run, rest=rest)
             command.register("action", None, Once)

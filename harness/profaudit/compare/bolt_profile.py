@@ -2,6 +2,7 @@
 
 from profaudit.compare.sample_profile import property_entry
 from profaudit.compare.table import Entry, Kind, Table
+from profref.model.bolt_yaml import YamlProfile
 from profref.model.fdata import BlockCount, BlockProfile, Edge, Fdata, Location, Statistics, Taken
 
 _BLOCK_KINDS = {"exec": Kind.HEAD, "entry": Kind.TOTAL, "events": Kind.SAMPLES}
@@ -25,6 +26,25 @@ def block_table(profile: BlockProfile) -> Table:
     for key, taken in profile.counts.items():
         _add_taken(table, _block_entry(key), taken)
     return table | _properties(no_lbr=profile.basic, dfs_order=profile.depth_first)
+
+
+def yaml_table(profile: YamlProfile) -> Table:
+    """The counts, and all by which llvm-bolt matches them to code. Calls name callees by `fid`."""
+    counts = profile.block_profile().counts
+    counts = {key: taken for key, taken in counts.items() if key.offset is None}
+    table = block_table(BlockProfile(counts, profile.basic, profile.depth_first))
+    table[property_entry(f"hash function {profile.hash_function}")] = 1
+    for function in profile.functions:
+        name = function.name
+        shape = {"fid": function.fid, "hash": function.hash, "nblocks": function.block_count}
+        for number, block in function.blocks.items():
+            at = f"block {number}"
+            shape |= {f"{at} hash": block.hash, f"{at} insns": block.instructions}
+            for (offset, callee, entry), taken in block.calls.items():
+                target = f"fid {callee}" + f" entry {entry}" * bool(entry)
+                _add_taken(table, Entry(Kind.EDGE, name, f"{at} at {offset:#x}", target), taken)
+        table |= {Entry(Kind.CHECKSUM, name, place): value for place, value in shape.items()}
+    return table | {Entry(Kind.PROPERTY, place=f"event {event}"): 1 for event in profile.events}
 
 
 def statistics_table(statistics: Statistics) -> Table:

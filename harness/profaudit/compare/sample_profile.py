@@ -1,6 +1,6 @@
 """clang's sample profiles as tables."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -69,6 +69,23 @@ def _entries(
         for location, callees in function.inlinees.items():
             for callee, inlinee in callees.items():
                 pending.append((inlinee, (*inlined, f"{location}: {rename(callee)}")))
+
+
+def with_attributes_of_any_part(merged: Table, found: Table, parts: Iterable[Table]) -> Table:
+    """A merge keeps the attributes of the first part that has a record, and the parts may have been
+    merged in any order. So those of `found` are right if some part has them."""
+    marks = {e for table in (merged, found) for e in table if e.kind is Kind.ATTRIBUTES}
+    differing = {entry for entry in marks if merged.get(entry) != found.get(entry)}
+    right = {
+        entry
+        for part in (parts if differing else ())
+        for entry in differing
+        if entry._replace(kind=Kind.TOTAL) in part and part.get(entry) == found.get(entry)
+    }
+    if not right:
+        return merged
+    kept = {entry: value for entry, value in merged.items() if entry not in right}
+    return kept | {entry: found[entry] for entry in right if entry in found}
 
 
 def unhasher(known: Profile) -> Rename:

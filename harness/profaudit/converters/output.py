@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from profaudit.compare.bolt_profile import block_table, fdata_table, statistics_table
+from profaudit.compare.bolt_profile import block_table, fdata_table, statistics_table, yaml_table
 from profaudit.compare.counters import counters_table
 from profaudit.compare.sample_profile import Rename, profile_table, property_entry
 from profaudit.compare.table import Table
@@ -13,6 +13,7 @@ from profref.formats.binary_profile_layout import Flaw, ProfileFormat
 from profref.formats.counters_text import read_counters
 from profref.formats.detect import FileKind, detect, wrong_kind
 from profref.formats.profile import read_profile_and_format
+from profref.model.bolt_yaml import YamlProfile
 from profref.model.counters import CounterProfile
 from profref.model.fdata import BlockProfile, Fdata, Statistics
 from profref.model.profile import Profile
@@ -32,7 +33,7 @@ _FAULTS: dict[str, str] = {
 }
 """By notice: how an output can be wrong though its counts are right."""
 
-Value = Profile | CounterProfile | Fdata | BlockProfile | Statistics
+Value = Profile | CounterProfile | Fdata | BlockProfile | YamlProfile | Statistics
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,6 +93,8 @@ def _value_table(value: Value | None, rename: Rename, function_at: Callable[[int
             return fdata_table(value)
         case BlockProfile():
             return block_table(value)
+        case YamlProfile():
+            return yaml_table(value)
         case Statistics():
             return statistics_table(value)
         case None:

@@ -282,9 +282,6 @@ class Perf2boltReference(Reference):
             return [word for trace in traces for word in ("-p", str(trace))]
         return None
 
-    def merge_command(self, stage: Stage) -> list[str]:
-        return ["merge-fdata"]
-
     def other_files(self, out: Path) -> dict[Stage, Path]:
         return {Stage.YAML: Path(f"{out}.yaml")} if self.options.save_profile else {}
 

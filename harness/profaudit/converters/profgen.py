@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from profaudit.compare.comparison import Comparison, equality
-from profaudit.compare.sample_profile import profile_size, unhasher
+from profaudit.compare.sample_profile import profile_size, unhasher, with_attributes_of_any_part
 from profaudit.compare.table import Entry, Table
 from profaudit.convert import without_deleted_marks
 from profaudit.converters.case import Case
@@ -283,7 +283,11 @@ class ProfgenReference(Reference):
         output = self._with_faults(output)
         hashed = expected.has_hashed_names or output.has_hashed_names
         rename = unhasher(value) if hashed and isinstance(value, Profile) else str
-        return expected.table(rename, self.function_at), output.table(rename, self.function_at)
+        right, found = (each.table(rename, self.function_at) for each in (expected, output))
+        if self.case.merged:
+            parts = (part.output(stage, output).table(rename) for part in self.parts)
+            right = with_attributes_of_any_part(right, found, parts)
+        return right, found
 
     def why_unverified(self, entry: Entry) -> str:
         """LLVM may know an instruction that our decoder does not."""
@@ -508,7 +512,7 @@ class ProfgenReference(Reference):
     def merge_command(self, stage: Stage) -> list[str]:
         options = self._options_for(stage)
         md5 = ["--use-md5"] * options.use_md5
-        return ["llvm-profdata", "merge", "--sample", f"--{options.format.value}", *md5]
+        return [*super().merge_command(stage), f"--{options.format.value}", *md5]
 
     def read_output(self, stage: Stage, path: Path) -> Output:
         if stage is not Stage.COUNTERS:

@@ -437,9 +437,9 @@ class Reference(ABC):
         """Make `tool` count these in the same run too. None if it takes one recording."""
         return None
 
-    @abstractmethod
     def merge_command(self, stage: Stage) -> list[str]:
         """LLVM's program that merges this stage's outputs, with the flags that keep their form."""
+        return [self.kind.merger.command, *self.kind.merger.arguments]
 
     def for_profile(self, output: Output) -> Self:
         """With the flags that a ready profile shows it was made with."""

@@ -4,7 +4,7 @@ import re
 import shlex
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -182,14 +182,20 @@ def failure_of(execution: Execution) -> Failure:
 
 
 def _read_run(reference: Reference, stage: Stage, execution: Execution, out: Path) -> Run:
+    what = "YAML" if stage is Stage.YAML else "output"
+    return read_run(execution, out, lambda path: reference.read_output(stage, path), what)
+
+
+def read_run(
+    execution: Execution, out: Path, read: Callable[[Path], Output], what: str = "output"
+) -> Run:
     if not execution.succeeded:
         return Run(failure=failure_of(execution))
     if not out.is_file():
-        what = "YAML" if stage is Stage.YAML else "output"
         kind, text = FailureKind.NO_OUTPUT, f"exited with status 0, but wrote no {what}"
         return Run(failure=Failure(kind, text, log=_log(execution)))
     try:
-        return Run(reference.read_output(stage, out), obstacle=loading_obstacle(out))
+        return Run(read(out), obstacle=loading_obstacle(out))
     except UnsupportedError as error:
         return Run(skipped=error.message.replace(str(out), "its output"))
     except InputError as error:

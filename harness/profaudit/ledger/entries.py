@@ -95,7 +95,7 @@ def read_entry(path: Path) -> Entry:
         if table.pop("version") != VERSION:
             raise ValueError(f"the version is not {VERSION}")
         reproducers = tuple(map(_reproducer, table.pop("reproducer")))
-        entry = Entry(id=path.stem, reproducers=reproducers, **_frozen(table))
+        entry = Entry(id=path.stem, reproducers=reproducers, **frozen(table))
         if bool(entry.predictor) + bool(entry.diagnosis) + entry.followed != 1:
             raise ValueError("it needs either a predictor or a diagnosis, or to be followed")
     except (KeyError, TypeError, ValueError) as error:
@@ -107,12 +107,12 @@ def _reproducer(table: dict[str, Any]) -> Reproducer:
     """The table `control` holds only the keys that differ."""
     changes = table.pop("control", None)
     control = None if changes is None else _reproducer(table | changes)
-    values = _frozen(table)
+    values = frozen(table)
     values.update(tool=ToolKind(table["tool"]), control=control)
     return Reproducer(**values)
 
 
-def _frozen(table: dict[str, Any]) -> dict[str, Any]:
+def frozen(table: dict[str, Any]) -> dict[str, Any]:
     """Lists become tuples, and wrapped text one line."""
     convert: dict[type, Any] = {list: tuple, str: lambda text: " ".join(text.split())}
     return {key: convert.get(type(value), type(value))(value) for key, value in table.items()}

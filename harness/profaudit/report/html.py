@@ -11,13 +11,14 @@ import jinja2
 from markupsafe import Markup
 
 from profaudit import text
-from profaudit.report import fit, wording
+from profaudit.report import fit, merge, wording
 from profaudit.report.verdicts import size_text
 from profaudit.results import Result
-from profaudit.results.check import DiffResult, Samples
+from profaudit.results.check import CheckResult, DiffResult, Samples
 from profaudit.results.corpus import CorpusResult
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import Fate, FitResult, Weights
+from profaudit.results.merge import MergeResult
 from profaudit.text import function_name, printable
 from profref.formats.output import note_input
 
@@ -64,7 +65,9 @@ def render(result: Result | CorpusResult) -> str:
         source_lines=_source_lines,
         fates_of=_fates,
         hot_of=_hot,
-        check=None if isinstance(result, DiffResult | CorpusResult | FitResult) else result,
+        check=result if isinstance(result, CheckResult | DoctorResult) else None,
+        merge=result if isinstance(result, MergeResult) else None,
+        part_text=merge.part_text,
         fit=result if isinstance(result, FitResult) else None,
         fit_words=fit,
         fit_slices=_fit_slices,

@@ -9,6 +9,7 @@ from profaudit.results.check import CheckResult, DiffResult
 from profaudit.results.codec import from_data, to_data
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import FitResult
+from profaudit.results.merge import MergeResult
 from profaudit.text import demangled
 from profref.diagnostics import ProfrefError
 
@@ -17,6 +18,7 @@ VERSION = 1
 
 _SCHEMAS: dict[str, type[Result]] = {
     "profaudit.check": CheckResult,
+    "profaudit.check-merge": MergeResult,
     "profaudit.diff": DiffResult,
     "profaudit.doctor": DoctorResult,
     "profaudit.fit": FitResult,

@@ -10,6 +10,7 @@ from profaudit.results import Result
 from profaudit.results.check import CheckResult, DiffResult, Judgement, State
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import FitResult
+from profaudit.results.merge import MergeResult
 from profaudit.text import printable, readable
 
 _SHOWN = 10
@@ -31,6 +32,8 @@ def render(result: Result) -> str:
         return render_cases("profaudit check", check_cases(result))
     if isinstance(result, DoctorResult):
         return render_cases("profaudit doctor", _cause_cases(result.trace, result))
+    if isinstance(result, MergeResult):
+        return render_cases("profaudit check-merge", _cause_cases(result.subject, result))
     if isinstance(result, FitResult):
         return render_cases("profaudit fit", _cause_cases(result.profile, result))
     return render_cases("profaudit diff", _diff_cases(result))
@@ -95,7 +98,7 @@ def _judgement_cases(judgement: Judgement, *, decides: bool) -> Iterator[TestCas
     )
 
 
-def _cause_cases(group: str, result: DoctorResult | FitResult) -> Iterator[TestCase]:
+def _cause_cases(group: str, result: DoctorResult | FitResult | MergeResult) -> Iterator[TestCase]:
     for outcome, causes in ("failure", result.problems), (None, result.notes):
         for cause in causes:
             details = terminal.plain(terminal.cause_lines("cause", cause))

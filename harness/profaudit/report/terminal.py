@@ -8,7 +8,7 @@ from typing import NamedTuple
 from profaudit.compare.comparison import Comparison
 from profaudit.compare.drift import Drift
 from profaudit.compare.thresholds import Measurement
-from profaudit.report import fit, verdicts, wording
+from profaudit.report import fit, merge, verdicts, wording
 from profaudit.results import Result
 from profaudit.results.check import (
     Cause,
@@ -26,6 +26,7 @@ from profaudit.results.check import (
 )
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import Fate, FitResult
+from profaudit.results.merge import MergeResult
 from profaudit.text import counted, function_name, percent, printable, readable
 
 SHOWN = 3
@@ -66,6 +67,8 @@ def result_lines(result: Result, shown: int | None = SHOWN) -> Iterator[Line]:
         lines = _check_lines(result, shown)
     elif isinstance(result, DoctorResult):
         lines = _doctor_lines(result, shown)
+    elif isinstance(result, MergeResult):
+        lines = _merge_lines(result, shown)
     elif isinstance(result, FitResult):
         lines = _fit_lines(result, shown and 2 * shown)
     else:
@@ -203,6 +206,13 @@ def _cause_lines(judgement: Judgement) -> Iterator[Line]:
     first = recording.causes if recording else ()
     for cause in first:
         yield from cause_lines(f"cause [{cause.code}]", cause)
+    yield from _finding_lines(judgement)
+    for cause in judgement.causes:
+        if cause not in first:
+            yield from cause_lines(f"cause [{cause.code}]", cause)
+
+
+def _finding_lines(judgement: Judgement | MergeResult) -> Iterator[Line]:
     for finding in judgement.findings:
         allowed = " (allowed)" if judgement.allowed else ""
         yield Line(f"known bug {finding.id}{allowed}: {finding.title}", "bold yellow", Rank.CAUSE)
@@ -212,9 +222,6 @@ def _cause_lines(judgement: Judgement) -> Iterator[Line]:
             yield Line(f"  {text}", rank=Rank.NOTE)
         if finding.remedy:
             yield Line(f"  hint: {finding.remedy}", rank=Rank.CAUSE)
-    for cause in judgement.causes:
-        if cause not in first:
-            yield from cause_lines(f"cause [{cause.code}]", cause)
 
 
 def _detail_lines(judgement: Judgement, shown: int | None) -> Iterator[Line]:
@@ -308,6 +315,30 @@ def change_lines(change: Change, shown: int | None = SHOWN) -> Iterator[Line]:
     if change.undo:
         yield Line(f"undo with  {change.undo}")
     yield Line(f"reproduce  {change.reproduce}", "dim", Rank.DETAIL)
+
+
+def _merge_lines(result: MergeResult, shown: int | None) -> Iterator[Line]:
+    for cause in result.problems:
+        yield from cause_lines(f"problem [{cause.code}]", cause, "bold red")
+    yield from _finding_lines(result)
+    yield from [Line()] * bool(result.problems or result.findings)
+    version = f" (LLVM {result.tool_version})" * bool(result.tool_version)
+    yield Line(f"{'tool' if result.command else 'merge':<9}{result.subject}{version}")
+    yield from (Line(f"part     {merge.part_text(part)}") for part in result.parts[:shown])
+    yield from _more(len(result.parts), shown, "part")
+    for cause in result.notes:
+        rank = Rank.CAUSE if cause.code in _DECISIVE_NOTES else Rank.NOTE
+        yield from cause_lines(f"note [{cause.code}]", cause, "yellow", rank)
+    if result.failure:
+        log = result.failure.log.splitlines()
+        yield from (Line(f"  | {text}") for text in log[-2 * shown if shown else 0 :])
+    if result.command and (shown is None or (result.exit_status and len(result.parts) <= shown)):
+        yield Line(f"command  {result.command}", "dim", Rank.DETAIL)
+    if result.comparison:
+        yield Line(f"compared {wording.comparison_text(result.comparison)}")
+    if result.comparison and result.comparison.differing and (shown is None or not result.passed):
+        yield Line()
+        yield from difference_lines(result.comparison, ("expected", "found"), shown)
 
 
 def _diff_lines(result: DiffResult, shown: int | None) -> Iterator[Line]:

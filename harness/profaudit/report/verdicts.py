@@ -37,6 +37,12 @@ _COMBINATIONS = {
 }
 _HOT_NAMED = 3
 
+SEVERAL_STEPS = Cause(
+    "several-steps",
+    "if the profile is a merge, any one conversion or the merge may be at fault",
+    "judge each part with `check`, and the merge with `check-merge`",
+)
+
 
 def worded(judgement: Judgement, samples: Samples | None = None) -> Judgement:
     """With its summary, and the text of each answer."""

@@ -3,6 +3,7 @@
 from profaudit.results.check import CheckResult, DiffResult
 from profaudit.results.doctor import DoctorResult
 from profaudit.results.fit import FitResult
+from profaudit.results.merge import MergeResult
 
-Result = CheckResult | DiffResult | DoctorResult | FitResult
+Result = CheckResult | DiffResult | DoctorResult | FitResult | MergeResult
 """What a report can show."""

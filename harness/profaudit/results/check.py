@@ -18,6 +18,8 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
     BAD_RECORDING = "bad recording"
     UNUSABLE_PROFILE = "unusable profile"
+    BAD_PARTS = "bad parts"
+    """Of a merge: they must not be mixed."""
 
     @property
     def exit_status(self) -> int:

@@ -102,6 +102,20 @@ def identify(exe: str | os.PathLike[str], *, timeout: float = IDENTIFY_SECONDS) 
     return _as_perf2bolt(tool) if _ACTS_AS_OPTIMIZER in overview else tool
 
 
+def identify_merger(exe: str | os.PathLike[str], kind: ToolKind, *, timeout: float) -> Tool:
+    """The program that merges the profiles of this kind of converter, or a wrapper of it."""
+    name = os.fspath(exe)
+    tool = Tool(name, _locate(name), kind, None)
+    overview = _OVERVIEW.search(tool.run(["--help"], timeout=timeout).output)
+    if overview and not re.search(kind.merger.banner, overview[1]):
+        raise UsageError(
+            f"{name}: by its --help, it is not {kind.merger.command}, which merges these parts",
+            remedy=f"give {kind.merger.command}, or a script that passes all its arguments to it",
+        )
+    version = _VERSION.search(tool.run(["--version"], timeout=timeout).output)
+    return replace(tool, version=version and version[1])
+
+
 def _locate(name: str) -> Path:
     if found := shutil.which(name):
         return Path(found).absolute()

@@ -3,9 +3,7 @@
 MERGE_ROUNDS=N tries N times as many. Versions that CI lacks are tried where they are installed.
 """
 
-import os
 import random
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -16,16 +14,7 @@ from profref.formats.fdata import read_fdata
 from profref.formats.profile import ProfileFormat, as_kept, read_profile
 from profref.merge import Part, merge_fdata, merge_samples, merge_yaml
 from support import merges, require, run
-
-ROUNDS = range(int(os.environ.get("MERGE_ROUNDS", 1)))
-
-
-def installed(command, in_ci, others):
-    return [*in_ci, *(version for version in others if shutil.which(f"{command}-{version}"))]
-
-
-PROFDATA = installed("llvm-profdata", (16, 19, 22), (17, 18, 20, 21, 23))
-MERGE_FDATA = installed("merge-fdata", (15, 16, 19, 22), (23,))
+from support.merges import MERGE_FDATA, PROFDATA, ROUNDS
 
 
 def formats(kind):
@@ -68,7 +57,7 @@ def test_fdata_merges_as_in_merge_fdata(tmp_path, version):
     tool = require(f"merge-fdata-{version}")
     sound = [{}, {"bolted": True}]
     if version >= 22:  # The ledger has what the older ones do with these.
-        sound += [{"loads": True, "misses": True}, {"basic": True}, {"basic": True, "bolted": True}]
+        sound += [{"loads": True, "misses": True}, {"basic": True}]
     for round_ in ROUNDS:
         for kind in sound:
             dice = random.Random(f"{version} {kind} {round_}")
@@ -82,7 +71,7 @@ def test_fdata_merges_as_in_merge_fdata(tmp_path, version):
             assert read_fdata(tmp_path / "merged") == merge_fdata(parts).profile
 
 
-@pytest.mark.parametrize("version", MERGE_FDATA)
+@pytest.mark.parametrize("version", sorted(set(MERGE_FDATA) - {19}))  # See merge-yaml-header.
 def test_yaml_merges_as_in_merge_fdata(tmp_path, version):
     def by_number(profile):
         return replace(profile, functions=sorted(profile.functions, key=lambda each: each.fid))

@@ -1,0 +1,1 @@
+"""`profaudit check-merge`: is this profile the merge of those parts?"""
