@@ -1,5 +1,6 @@
 """perf2bolt's fast paths change nothing."""
 
+from functools import cache
 from random import Random
 from unittest.mock import patch
 
@@ -9,12 +10,15 @@ from hypothesis import strategies as st
 
 from profref.bolt import pipeline
 from profref.bolt.counting import BranchCounter
+from profref.bolt.options import Options
 from profref.cli.perf2bolt_flags import parse_options
 from profref.diagnostics import Diagnostics
 from profref.dialect import for_llvm
 from profref.fast import bolt as fast
 from profref.fast import overlap
+from profref.image.arch import Kind
 from profref.image.elf import Elf
+from profref.model.fdata import Aggregate, Arrival, Run, Taken
 from profref.model.trace import Mmap, Sample
 from support import traces as t
 from support.bolt import FIXTURES, events_of
@@ -158,3 +162,38 @@ def test_only_samples_that_may_cause_a_warning_are_counted_singly(tmp_path, bina
     )
     assert found == expected
     assert singly <= most < every == len(samples) - samples.count(FOREIGN)
+
+
+@cache
+def program_of(binary, version):
+    return fast.open_program(FIXTURES / binary, Options(for_llvm(version)), Diagnostics())
+
+
+@pytest.mark.parametrize(
+    "binary", ["blocks", "jumps", "jumps.plain", "arm", "shapes", "walk", "bat"]
+)
+@given(seed=st.integers(0, 2**32), version=st.sampled_from([16, 19, 22]), exact=st.booleans())
+def test_edges_are_counted_alike(binary, seed, version, exact):
+    random, program = Random(seed), program_of(binary, version)
+    options = Options(for_llvm(version), exact=exact, strict=random.random() < 0.5)
+    bodies = [program.body(f).instructions for f in program.functions if not f.is_stub]
+    bodies = [
+        [i.address for i in body] + [body[-1].end, body[0].address + 1] for body in bodies if body
+    ]
+    returns = [
+        i.address
+        for f in program.functions
+        for i in program.body(f).branches
+        if i.kind is Kind.RETURN
+    ]
+    runs = {}
+    for _ in range(150):
+        here, there = random.choices(bodies, k=2)
+        start, end = sorted(random.choices(here, k=2))
+        source = random.choice(
+            [0, *Arrival, *(random.choice(x) for x in (here, there, returns) * 2)]
+        )
+        end = random.choice([end] * 8 + [None, start - 1, random.choice(there)])
+        runs[Run(source, start, end)] = Taken(random.choice([0, 1, 2, 2**63]), random.randrange(2))
+    arguments = Aggregate(runs), program, options
+    assert outcome(fast.attribute, *arguments) == outcome(pipeline.attribute, *arguments)

@@ -58,5 +58,6 @@ def test_intervals_equal_a_scan(ranges, address):
     intervals = Intervals(items)
     expected = sorted((i for i in items if i[0] <= address < i[1]), key=lambda item: item[0])
     assert intervals.covering(address) == expected
-    for later in range(address, intervals.next_change(address)) if expected else ():
-        assert intervals.covering(later) == expected
+    around = range(*intervals.around(address))
+    assert address in around
+    assert all(intervals.covering(other) == expected for other in around)

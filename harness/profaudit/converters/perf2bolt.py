@@ -101,7 +101,7 @@ class Perf2boltReference(Reference):
             unverified = {k: v for p in self.parts for k, v in p.conversion.unverified.items()}
             return pipeline.Conversion(total(parts), None, unverified)
         inputs = aggregate, self.program, self.options, self.diagnostics.account
-        conversion = self._run("attribute", lambda: pipeline.attribute(*inputs))
+        conversion = self._run("attribute", lambda: fast.attribute(*inputs))
         return through(conversion, (each.conversion for each in _ours(self.alterations)))
 
     @cached_property

@@ -74,6 +74,7 @@ class BranchCounter:
         self.pairs: Counter[tuple[Branch | None, Branch]] = Counter()
         """Each record, after the next newer one of its sample if there is one."""
         self.newest_pairs: Counter[tuple[Branch, Branch]] = Counter()
+        self.runs: dict[Run, Taken] = {}
         self._loads: Counter[tuple[int, int]] = Counter()
 
     def add(self, sample: Sample, bias: int) -> None:
@@ -95,7 +96,12 @@ class BranchCounter:
             account.dropped[Drop.OUTSIDE_BINARY if branches else Drop.NO_BRANCHES] += weight
 
     def finish(self) -> Counted:
-        aggregate = Aggregate(_runs(self.pairs), loads=dict(self._loads))
+        for (newer, branch), count in self.pairs.items():
+            # A branch's run ends at the source of the next newer record, if the sample has one.
+            run = Run(branch.origin, branch.target, newer.source if newer else None)
+            add_taken(self.runs, run, Taken(count, count * branch.mispredicted))
+        self.pairs.clear()
+        aggregate = Aggregate(self.runs, loads=dict(self._loads))
         return Counted(aggregate, _repeated_runs(self.newest_pairs))
 
     def branches_of(self, records: Sequence[BranchRecord], bias: int) -> list[Branch]:
@@ -150,15 +156,6 @@ def _load(sample: Sample, bias: int, span: Span) -> tuple[int, int] | None:
     if not address or not span.holds(address, bias):
         return None
     return span.rebased(address, bias), span.rebased(data, bias) or data
-
-
-def _runs(pairs: Counter[tuple[Branch | None, Branch]]) -> dict[Run, Taken]:
-    """A branch's run ends at the source of the next newer record, if the sample has one."""
-    runs: dict[Run, Taken] = {}
-    for (newer, branch), count in pairs.items():
-        run = Run(branch.origin, branch.target, newer.source if newer else None)
-        add_taken(runs, run, Taken(count, count * branch.mispredicted))
-    return runs
 
 
 def _repeated_runs(pairs: Counter[tuple[Branch, Branch]]) -> Counter[Run]:

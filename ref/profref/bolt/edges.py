@@ -39,15 +39,19 @@ class Edges:
 
 def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False) -> Edges:
     edges = Edges()
-    sources = {run.source for run in aggregate.runs if isinstance(run.source, int)}
-    returns = {Arrival.BY_RETURN, *aggregate.returns, *filter(analysis.is_return, sources)}
+    returns = returns_in(aggregate, analysis)
     for run, taken in aggregate.runs.items():
         is_return = run.source in returns
         if isinstance(run.source, int) and (analysis.dialect.returns_are_edges or not is_return):
-            _add_branch(edges, run.source, run.start, taken, analysis)
+            add_branch(edges, run.source, run.start, taken, analysis)
         if run.end is not None:
-            _add_run(edges, run, run.end, taken.times, is_return, analysis, exact)
+            add_run(edges, run, run.end, taken.times, is_return, analysis, exact)
     return edges
+
+
+def returns_in(aggregate: Aggregate, analysis: Analysis) -> set[int | Arrival]:
+    sources = {run.source for run in aggregate.runs if isinstance(run.source, int)}
+    return {Arrival.BY_RETURN, *aggregate.returns, *filter(analysis.is_return, sources)}
 
 
 def count_places(aggregate: Aggregate, analysis: Analysis) -> Counter[Place]:
@@ -82,14 +86,14 @@ def original(function: Function, analysis: Analysis) -> Function:
     return (analysis.function_at(parent) if parent else None) or function
 
 
-def _add_branch(edges: Edges, source: int, target: int, taken: Taken, analysis: Analysis) -> None:
+def add_branch(edges: Edges, source: int, target: int, taken: Taken, analysis: Analysis) -> None:
     """A taken branch is an edge as recorded, whatever the code holds there."""
     ends = locate(source, analysis, is_source=True), locate(target, analysis)
     if ends[0].function or ends[1].function:
         edges.add(*ends, taken)
 
 
-def _add_run(
+def add_run(
     edges: Edges, run: Run, end: int, count: int, is_return: bool, analysis: Analysis, exact: bool
 ) -> None:
     edges.runs += count
@@ -138,7 +142,7 @@ def _fall_throughs(
     first, last = graph.number_at(run.start), graph.number_at(end)
     if first is None or last is None:
         return None
-    if _continues_call(function, graph, first, run, after_call):
+    if continues_call(function, graph, first, run, after_call):
         first -= 1
     crossed = list(pairwise(graph.blocks[first : last + 1]))
     if not all(later.start in block.successors for block, later in crossed):
@@ -146,7 +150,7 @@ def _fall_throughs(
     return [(block.last.address - base, later.start - base) for block, later in crossed]
 
 
-def _continues_call(
+def continues_call(
     function: Function, graph: Graph, number: int, run: Run, after_call: bool
 ) -> bool:
     """Whether the run began by coming back from a call that ends the block before.

@@ -176,7 +176,11 @@ def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysi
 
 
 def attribute(
-    aggregate: Aggregate, program: Program, options: Options, samples: Account | None = None
+    aggregate: Aggregate,
+    program: Program,
+    options: Options,
+    samples: Account | None = None,
+    count_edges: Callable[..., Edges] = count_edges,
 ) -> Staged[Conversion]:
     """Name every count by function and offset. If there is none, `samples` tells why."""
     diagnostics = Diagnostics()
@@ -237,9 +241,11 @@ def location(place: Place, program: Program, *, keep_unknown: bool = False) -> L
 
 def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge, Taken]:
     """Edges merge where their ends are unknown, or are two PLT entries of one name."""
+    name_of = cache(program.profile_name)
 
-    @cache
     def name(place: Place) -> Location:
+        if place.function:
+            return Location(name_of(place.function), place.offset)
         # A sample's unknown address is made 0 before decoding shows which padding is code.
         survives = options.preaggregated or program.functions.reaching(place.offset) is not None
         keep_unknown = survives and not options.dialect.unknown_ends_are_zero

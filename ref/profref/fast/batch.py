@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from profref.fast.array_memo import Array
+from profref.fast.array_memo import Numbers as Numbers
 from profref.model.trace import BranchRecord, Event, Sample
 
 SHORTEST_BATCH = 8
 """Fewer samples than this are quicker to count one by one."""
 
-Numbers = NDArray[np.int64]
-
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 _FLAGS = len(BranchRecord._fields) - 2
 
 
@@ -23,7 +23,7 @@ def flags_of(record: BranchRecord) -> int:
 
 
 def record_of(source: int, target: int, flags: int) -> BranchRecord:
-    return BranchRecord(source, target, *_FLAG_VALUES[flags])
+    return _new(BranchRecord, (source, target, *_FLAG_VALUES[flags]))
 
 
 _FLAG_VALUES = [[bool(flags >> at & 1) for at in range(_FLAGS)] for flags in range(1 << _FLAGS)]

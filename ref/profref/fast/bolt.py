@@ -9,6 +9,7 @@ from profref.bolt import counting, offsets, pipeline
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.diagnostics import Diagnostics, Staged, accounting
+from profref.fast.edges import count_edges
 from profref.fast.overlap import count_while_studying
 from profref.fast.reading import BulkReading
 from profref.fast.referrers import ScannedProgram
@@ -27,6 +28,7 @@ _MOST_LOADS = 256
 _MOST_RECORDS = 1 << 20
 
 open_program = partial(pipeline.open_program, kind=ScannedProgram)
+attribute = partial(pipeline.attribute, count_edges=count_edges)
 
 
 class BranchCounter(counting.BranchCounter):
@@ -52,7 +54,7 @@ def convert(
     program = open_program(binary, options, diagnostics)
     counted = (read_input(each, program, options).into(diagnostics) for each in (path, *others))
     aggregate = merge_aggregates(counted) if others else next(counted)
-    return pipeline.attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
+    return attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
 
 
 def read_input(path: Path, program: Program, options: Options) -> Staged[Aggregate]:

@@ -2,6 +2,7 @@
 
 from array import array
 from collections import Counter
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +12,10 @@ from profref.diagnostics import Drop
 from profref.fast.array_memo import Array
 from profref.fast.batch import Records, starts_of
 from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, without
+from profref.model.fdata import Run, Taken
 
 _TOP = 2**64 - 1
+_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
 class BranchBatches:
@@ -62,11 +65,14 @@ class BranchBatches:
 
     def finish(self) -> None:
         counter, branches = self._counter, self._numbering.branches
-        for first, second, count in self._pairs.counts():
-            if branch := branches[second]:
-                pair = branches[first], branch
-                counter.pairs[pair] = counter.pairs.get(pair, 0) + count
-        for first, second, count in self._newest_pairs.counts():
+        runs, nothing = counter.runs, Taken()
+        for first, second, count in _rows(self._pairs):
+            newer, branch = branches[first], branches[second]
+            assert branch
+            run = _new(Run, (branch.origin, branch.target, newer.source if newer else None))
+            times, missed = runs.get(run, nothing)
+            runs[run] = _new(Taken, (times + count, missed + count * branch.mispredicted))
+        for first, second, count in _rows(self._newest_pairs):
             newest, older = branches[first], branches[second]
             assert newest and older
             counter.newest_pairs[newest, older] += count
@@ -84,3 +90,7 @@ class BranchBatches:
         new = self._numbering.branches[len(self._touches_binary) :]
         self._touches_binary.extend(bool(branch and branch.touches_binary) for branch in new)
         return np.frombuffer(self._touches_binary, np.bool_).take(numbers.view(np.int64))
+
+
+def _rows(pairs: Pairs) -> Iterator[tuple[int, ...]]:
+    return zip(*(column.tolist() for column in pairs.counts()), strict=True)

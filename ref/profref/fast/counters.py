@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ from profref.fast.remember import remembered
 from profref.fast.symbolizing import Source, SourceContexts
 from profref.formats.memo import BulkMemo
 from profref.image.binary import Image
-from profref.model.counters import Branch, CallSites
+from profref.model.counters import Branch, CallSites, Range
 from profref.model.trace import BranchRecord
 from profref.profgen import counting, samples, unwinder
 from profref.profgen.options import Options
@@ -22,13 +22,28 @@ _MOST_RECORDS = 1 << 20
 _MOST_STACKS = 1 << 16
 
 
+@dataclass
 class FlatCounter(counting.FlatCounter):
+    batch_ranges: dict[Range, int] = field(default_factory=dict)
+    batch_branches: dict[Branch, int] = field(default_factory=dict)
+    """Those of the samples that were counted in batches."""
+
+    def all_ranges(self) -> dict[Range, int]:
+        return _sum(self.batch_ranges, super().all_ranges())
+
+    def all_branches(self) -> dict[Branch, int]:
+        return _sum(self.batch_branches, super().all_branches())
+
     def add(self, branches: list[Branch], weight: int) -> None:
         if weight == 1:
             self.newest[branches[0]] += 1
             self.pairs.update(pairwise(branches))
         else:
             super().add(branches, weight)
+
+
+def _sum(many: dict[Range, int], few: dict[Range, int]) -> dict[Range, int]:
+    return many | {key: count + many.get(key, 0) for key, count in few.items()}
 
 
 @dataclass(slots=True)
@@ -78,6 +93,8 @@ class Unwinder(unwinder.Unwinder):
 
 
 class SampleCounter(counting.SampleCounter):
+    flat: FlatCounter
+
     address_of = remembered(counting.SampleCounter.address_of, _MOST_STACKS)
     callers_of = remembered(counting.SampleCounter.callers_of, _MOST_STACKS)
     distrusts = remembered(counting.SampleCounter.distrusts)

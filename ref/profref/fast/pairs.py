@@ -1,6 +1,5 @@
 """Counting adjacent branch records with arrays. It is what both converters' counts come from."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from typing import Generic, TypeVar
 
@@ -13,8 +12,10 @@ from profref.model.trace import BranchRecord
 
 Branch = TypeVar("Branch", bound=Hashable)
 
-SLOT_BITS = 17
+SLOT_BITS = 23
 MOST_WAITING = 1 << 20
+
+_HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFF_FFFF)
 
 NONE = 0
 """The number of a record that is left out, and of what comes after a sample's newest record."""
@@ -48,14 +49,15 @@ class Pairs:
     """How often each two numbers came together. Numbers are below 2**32."""
 
     def __init__(self) -> None:
-        self._counts: Counter[int] = Counter()
+        self._pairs: Array = np.zeros(0, np.uint64)
+        self._counts: Numbers = np.zeros(0, np.int64)
         self._waiting: list[Array] = []
         self._size = 0
 
     def add(self, firsts: Array, seconds: Array) -> None:
-        self._waiting.append(firsts << np.uint64(32) | seconds)
+        self._waiting.append(firsts << _HALF | seconds)
         self._size += len(firsts)
-        if self._size >= MOST_WAITING:
+        if self._size >= max(MOST_WAITING, len(self._pairs)):
             self._count()
 
     def add_neighbours(self, numbers: Array, sizes: Numbers) -> None:
@@ -64,15 +66,27 @@ class Pairs:
         newer[starts_of(sizes)[sizes > 0]] = NONE
         self.add(newer, numbers)
 
-    def counts(self) -> Iterator[tuple[int, int, int]]:
+    def counts(self) -> tuple[Array, Array, Numbers]:
+        """The firsts, the seconds and the counts of the distinct pairs."""
         self._count()
-        return ((pair >> 32, pair & 0xFFFF_FFFF, count) for pair, count in self._counts.items())
+        return self._pairs >> _HALF, self._pairs & _LOW_HALF, self._counts
 
     def _count(self) -> None:
         if self._waiting:
             pairs, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
-            self._counts.update(dict(zip(pairs.tolist(), counts.tolist(), strict=True)))
+            joined = np.concatenate([self._pairs, pairs]), np.concatenate([self._counts, counts])
+            firsts, seconds, self._counts = sums(*joined)
+            self._pairs = firsts << _HALF | seconds
         self._waiting, self._size = [], 0
+
+
+def sums(pairs: Array, counts: Numbers) -> tuple[Array, Array, Numbers]:
+    """The two halves of each distinct pair, and the sum of its counts."""
+    order = pairs.argsort(kind="stable")
+    pairs, is_new = pairs[order], np.ones(len(pairs), np.bool_)
+    is_new[1:] = pairs[1:] != pairs[:-1]
+    starts = np.flatnonzero(is_new)
+    return pairs[starts] >> _HALF, pairs[starts] & _LOW_HALF, np.add.reduceat(counts[order], starts)
 
 
 def without(places: Numbers, numbers: Array, sizes: Numbers) -> tuple[Array, Numbers]:

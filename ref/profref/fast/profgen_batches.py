@@ -4,10 +4,10 @@ import numpy as np
 
 from profref.diagnostics import Drop
 from profref.fast.array_memo import Array
-from profref.fast.batch import Records
-from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, without
-from profref.model.counters import EXTERNAL
-from profref.profgen.counting import SampleCounter
+from profref.fast.batch import Numbers, Records
+from profref.fast.counters import SampleCounter
+from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, sums, without
+from profref.model.counters import EXTERNAL, Range
 from profref.profgen.samples import elf_branch
 
 
@@ -35,14 +35,21 @@ class FlatBatches:
             account.dropped[Drop.OUTSIDE_BINARY] += len(sizes) - used
 
     def finish(self) -> None:
-        flat, branches = self._counter.flat, self._numbering.branches
-        for first, second, count in self._pairs.counts():
-            newer, older = branches[first], branches[second]
-            assert older
-            if newer:
-                flat.pairs[newer, older] = flat.pairs.get((newer, older), 0) + count
-            else:
-                flat.newest[older] += count
+        ends = np.array([branch or (0, 0) for branch in self._numbering.branches], np.uint64)
+        addresses, places = np.unique(ends.ravel(), return_inverse=True)
+        sources, targets = places.astype(np.uint64).reshape(-1, 2).T
+        newer, older, counts = self._pairs.counts()
+
+        def summed(firsts: Array, seconds: Array, weights: Numbers) -> dict[Range, int]:
+            firsts, seconds, weights = sums(firsts << np.uint64(32) | seconds, weights)
+            keys = zip(addresses[firsts].tolist(), addresses[seconds].tolist(), strict=True)
+            return dict(zip(keys, weights.tolist(), strict=True))
+
+        flat, is_pair = self._counter.flat, newer != NONE
+        flat.batch_branches = summed(sources[older], targets[older], counts)
+        flat.batch_ranges = summed(
+            targets[older[is_pair]], sources[newer[is_pair]], counts[is_pair]
+        )
 
     def _rebased(self, addresses: Array, biases: Array) -> Array:
         """One address stands for all that are outside the binary's code."""

@@ -27,7 +27,7 @@ _MARGIN = 64
 """Spaces on both sides of a block, so that no look at a word's surroundings runs off it."""
 _SPACE, _SLASH, _ZERO, _X, _NEWLINE = b" /0x\n"
 _ZEROS = np.uint64(int.from_bytes(b"0" * 8))
-_TAIL_SLOT_BITS = 13
+_TAIL_SLOT_BITS = 18
 
 _FIRST_BYTES = np.tril(np.full((LONGEST_TAIL + 1, LONGEST_TAIL), 0xFF, np.uint8), -1).view("<u8")
 """By size, the masks that keep the first so many bytes of a window."""

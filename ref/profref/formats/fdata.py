@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.detect import FileKind
+from profref.formats.memo import Memo
 from profref.formats.profile_syntax import (
     MalformedError,
     add_counts,
@@ -29,7 +30,7 @@ from profref.model.fdata import Edge, Fdata, Location, Taken
 BOLTED_HEADER = "boltedcollection"
 BASIC_HEADER = "no_lbr"
 
-_NAME_AND_OFFSET = r" ((?:[^ \\]|\\.)+) +([0-9a-fA-F]{1,16}) +"
+_NAME_AND_OFFSET = r" ((?:[^ \\]++|\\.)+) +([0-9a-fA-F]{1,16}) +"
 _CODE = "([012])" + _NAME_AND_OFFSET
 _DATA = "([345])" + _NAME_AND_OFFSET
 _BRANCH = re.compile(_CODE + _CODE + r"([0-9]{1,20}) +([0-9]{1,20})")
@@ -104,11 +105,13 @@ class _Reader:
 
 def _location(match: re.Match[str], group: int) -> Location:
     kind, name, offset = match.group(group, group + 1, group + 2)
-    return Location("" if kind in "03" else re.sub(r"\\(.)", r"\1", name), int(offset, 16))
+    if "\\" in name:
+        name = re.sub(r"\\(.)", r"\1", name)
+    return Location("" if kind in "03" else name, int(offset, 16))
 
 
 def write_fdata(fdata: Fdata, out: BinaryIO) -> None:
-    out.writelines(encode(line) + b"\n" for line in _lines(fdata))
+    out.write(encode("\n".join([*_lines(fdata), ""])))
 
 
 def _lines(fdata: Fdata) -> Iterator[str]:
@@ -120,9 +123,9 @@ def _lines(fdata: Fdata) -> Iterator[str]:
     for place in sorted(fdata.hits, key=_place_order):
         yield f"{_spell(place)} {checked(fdata.hits[place], place.name)}"
     for edge in sorted(fdata.branches, key=_edge_order):
-        taken = fdata.branches[edge]
-        times = checked(taken.times, edge.function)
-        yield f"{_spell(edge.source)} {_spell(edge.target)} {taken.mispredicted} {times}"
+        (source, target), (times, mispredicted) = edge, fdata.branches[edge]
+        checked(times, source.name or target.name)
+        yield f"{_spell(source)} {_spell(target)} {mispredicted} {times}"
     for edge in sorted(fdata.loads, key=_edge_order):
         count = checked(fdata.loads[edge], edge.function)
         yield f"{_spell(edge.source, 3)} {_spell(edge.target, 3)} {count}"
@@ -135,11 +138,14 @@ def _spell(location: Location, nameless_kind: int = 0) -> str:
     return f"{nameless_kind + 1} {escaped} {location.offset:x}"
 
 
+_encoded = Memo(encode, 1 << 16)
+
+
 def _place_order(location: Location) -> tuple[bytes, int]:
     return encode(location.name), location.offset
 
 
-def _edge_order(edge: Edge) -> tuple[bytes, bool, int, tuple[bytes, int]]:
+def _edge_order(edge: Edge) -> tuple[bytes, bool, int, bytes, int]:
     """By function, source and target. Entries from unknown code close their function."""
-    source = edge.source
-    return encode(edge.function), not source.name, source.offset, _place_order(edge.target)
+    (source, start), (target, end) = edge
+    return _encoded[source or target], not source, start, _encoded[target], end

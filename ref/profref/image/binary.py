@@ -8,7 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from profref.diagnostics import Diagnostics, UnsupportedError
-from profref.image.arch import Architecture
+from profref.image.arch import Architecture, Instruction
 from profref.image.code import Code
 from profref.image.debug_file import debug_link, has_dwarf, open_debug_file
 from profref.image.dwarf.info import DebugInfo
@@ -24,6 +24,7 @@ from profref.model.profile import Frame
 
 _FLOW_SENSITIVE_MARK = "__llvm_fs_discriminator__"
 _NAMES_SHOWN = 5
+_WORTH_BULK = 8
 
 
 LineLookup = Callable[[int], tuple[Frame, ...]]
@@ -91,12 +92,21 @@ class Image:
             frames = self._frames[address] = self._look_up(address)
         return frames
 
+    def frames_of(self, instructions: Sequence[Instruction]) -> list[tuple[Frame, ...]]:
+        """`frames_at` each. They are in the order of their addresses."""
+        addresses = [instruction.address for instruction in instructions]
+        if self._look_up != self.debug.frames_at or len(addresses) < _WORTH_BULK:
+            return list(map(self.frames_at, addresses))
+        found = self.debug.frames_of(addresses)
+        self._frames.update(zip(addresses, found, strict=True))
+        return found
+
     def frames_between(self, first: int, last: int) -> Iterator[tuple[tuple[Frame, ...], int]]:
         """Each run of instructions that have one inline stack: that stack, and its bytes."""
         run: tuple[Frame, ...] = ()
         size = 0
-        for instruction in self.code.between(first, last):
-            frames = self.frames_at(instruction.address)
+        instructions = self.code.between(first, last)
+        for instruction, frames in zip(instructions, self.frames_of(instructions), strict=True):
             if size and frames is not run:
                 yield run, size
                 size = 0

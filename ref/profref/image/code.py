@@ -7,8 +7,9 @@ a section's first symbol are not code. A stretch between two symbols is decoded 
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
+from operator import gt
 from typing import NamedTuple
 
 from profref.formats.memo import Memo
@@ -17,6 +18,7 @@ from profref.image.arch import Architecture, Instruction, Kind
 from profref.image.elf import Elf, ElfFile, Section
 
 _INVALID = Kind.INVALID  # Looking up an enum member costs more than the rest of a loop.
+_EXITS = frozenset({Kind.CALL, Kind.RETURN, Kind.JUMP})
 _PADDING = re.compile(
     rb"(?:\x1f\x20\x03\xd5|[\0\x90\xcc\xd4\x66\x2e]+|\x0f\x1f[\0\x40\x44\x80\x84])*"
 )
@@ -28,6 +30,8 @@ class _Decoded(NamedTuple):
     instructions: list[Instruction]
     addresses: list[int]
     invalid: list[Instruction]
+    exits: list[int]
+    """The addresses of the instructions that never fall through."""
 
 
 class Code:
@@ -74,9 +78,18 @@ class Code:
         found: list[Instruction] = []
         starts = self._starts
         for index in range(max(bisect_right(starts, first) - 1, 0), bisect_right(starts, last)):
-            instructions, addresses, _ = self._stretch(index)
+            instructions, addresses, _, _ = self._stretch(index)
             found += instructions[bisect_left(addresses, first) : bisect_right(addresses, last)]
         return found
+
+    def has_exit(self, start: int, end: int) -> bool:
+        """Whether a call, a return or a direct jump starts in `start..end`, half-open."""
+        starts = self._starts
+        for index in range(bisect_right(starts, start, 1) - 1, bisect_left(starts, end)):
+            exits = (self._decoded.get(index) or self._stretch(index)).exits
+            if bisect_left(exits, start) < bisect_left(exits, end):
+                return True
+        return False
 
     def holds(self, address: int) -> bool:
         """Whether the address is in an executable section, at an instruction or not."""
@@ -122,7 +135,8 @@ class Code:
         """All that starts in `start..end`, valid or not. The last may run past `end`."""
         size = end - start + self.architecture.longest_instruction
         data = self.bytes_at(section, start, size)
-        return takewhile(lambda i: i.address < end, self.architecture.decode(data, start))
+        # An instruction is a tuple that starts with its address.
+        return takewhile(partial(gt, (end,)), self.architecture.decode(data, start))
 
     def bytes_at(self, section: Section, address: int, size: int) -> bytes:
         return bytes(self._elf.contents(section)[address - section.address :][:size])
@@ -167,8 +181,11 @@ class Code:
         if decoded is None:
             start, end, section = self._stretches[index]
             swept = list(self.sweep(section, start, end))
-            valid = [i for i in swept if i.kind is not _INVALID]
-            invalid = [i for i in swept if i.kind is _INVALID] if len(valid) < len(swept) else []
-            decoded = self._decoded[index] = _Decoded(valid, [i.address for i in valid], invalid)
+            special = [i for i in swept if i.kind]
+            invalid = [i for i in special if i.kind is _INVALID]
+            valid = [i for i in swept if i.kind is not _INVALID] if invalid else swept
+            exits = [i.address for i in special if i.kind in _EXITS]
+            decoded = _Decoded(valid, [i.address for i in valid], invalid, exits)
+            self._decoded[index] = decoded
             self._by_address.update(zip(decoded.addresses, valid, strict=True))
         return decoded

@@ -5,16 +5,18 @@ cold part, a clone, and also an unrelated static function that is called the sam
 """
 
 import re
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from profref.formats.memo import Memo
 from profref.image.code import Code
 from profref.image.dwarf.info import DebugInfo, Module
 from profref.image.dwarf.scopes import Subprogram
-from profref.image.intervals import Intervals
+from profref.image.intervals import Intervals, common
 from profref.image.names import canonical_name, stem, symbol_function
 from profref.image.symbols import STB_LOCAL, Symbol, SymbolTable
 
@@ -65,16 +67,30 @@ class Functions:
         self._subprograms: dict[str, list[Subprogram]] = defaultdict(list)
         self._functions: dict[str, Function | None] = {}
         self._ranges: dict[_Claim, FunctionRange] = {}
-        self._range_at: dict[int, FunctionRange | None] = {}
+        self._range_at = Memo(self._find_range, 1 << 22)
+        self._known_starts: list[int] = []
+        self._known: dict[int, tuple[int, FunctionRange | None]] = {}
+        """By its start, the end of a stretch whose addresses all have one range, and that range."""
         self._profile_names: dict[Function, str] = {}
 
     def range_at(self, address: int) -> FunctionRange | None:
-        try:
-            return self._range_at[address]
-        except KeyError:
-            claim = self._dwarf_claim(address) or self._symbol_claim(address)
-            found = self._range_at[address] = self._range(claim) if claim else None
-            return found
+        return self._range_at[address]
+
+    def _find_range(self, address: int) -> FunctionRange | None:
+        if index := bisect_right(self._known_starts, address):
+            end, found = self._known[self._known_starts[index - 1]]
+            if address < end:
+                return found
+        claim = self._dwarf_claim(address) or self._symbol_claim(address)
+        found = self._range(claim) if claim else None
+        layers = [self._debug.units_around(address)]
+        layers += [module.by_address.around(address) for module in self._debug.modules_at(address)]
+        layers += [self._by_address.around(address)] if self._from_symbols else []
+        start, end = common(layers)
+        if end - start > 1:
+            insort(self._known_starts, start)
+            self._known[start] = end, found
+        return found
 
     def named(self, name: str) -> Function | None:
         """None if no code has that name, as when the function was inlined everywhere."""

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import accumulate
 from typing import Generic, TypeVar
 
@@ -22,8 +23,18 @@ class Intervals(Generic[T]):
         first = bisect_right(self._reach, address, 0, last)
         return [item for item in self._items[first:last] if address < item[1]]
 
-    def next_change(self, address: int) -> int:
-        """The next address at which `covering` gives another answer. One must cover this one."""
-        following = bisect_right(self._starts, address)
-        ends = [end for _, end, _ in self.covering(address)]
-        return min(ends + self._starts[following : following + 1])
+    def around(self, address: int) -> tuple[int, int]:
+        """A half-open stretch that holds `address`, in which `covering` gives one answer."""
+        index = bisect_right(self._bounds, address)
+        if 0 < index < len(self._bounds):
+            return self._bounds[index - 1], self._bounds[index]
+        return address, address + 1
+
+    @cached_property
+    def _bounds(self) -> list[int]:
+        return sorted({*self._starts, *(item[1] for item in self._items)})
+
+
+def common(stretches: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    starts, ends = zip(*stretches, strict=True)
+    return max(starts), min(ends)

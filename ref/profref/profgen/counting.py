@@ -50,16 +50,11 @@ class FlatCounter:
             spans[target, source] += count
         return spans
 
-    def counters(self, image: Image) -> Counters:
-        counters = Counters()
-        for span, count in self.all_ranges().items():
-            if ranges.can_fall_through(*span, image):
-                counters.ranges[span] = count
-        older = ((branch, count) for (_, branch), count in self.pairs.items())
-        for (source, target), count in (*self.newest.items(), *older):
-            if target != EXTERNAL:
-                counters.branches[source, target] += count
-        return counters
+    def all_branches(self) -> dict[Branch, int]:
+        branches = defaultdict(int, self.newest)
+        for (_, older), count in self.pairs.items():
+            branches[older] += count
+        return branches
 
 
 class SampleCounter:
@@ -102,14 +97,25 @@ class SampleCounter:
         detailed = options.show_detailed_warning
         self._report_invalid_returns()
         if not self.with_stacks or options.ignore_stack_samples:
-            ranges.report_odd_ranges(self.flat.all_ranges(), image, diagnostics, detailed)
-            return CounterProfile({(): self.flat.counters(image)})
+            return CounterProfile({(): self._flat_counters()})
         unwound = self.unwinder.finish()
         ranges.report_odd_ranges(unwound.all_ranges, image, diagnostics, detailed)
         self._report_unwinding(unwound.surprises)
         if image.probes:
             return contexts.by_call_sites(unwound.counters, options)
         return self.source_contexts.by_frames(unwound.counters, diagnostics)
+
+    def _flat_counters(self) -> Counters:
+        counters, detailed = Counters(), self.options.show_detailed_warning
+        spans, image = self.flat.all_ranges(), self.image
+        ranges.report_odd_ranges(spans, image, self.diagnostics, detailed)
+        for span, count in spans.items():
+            if ranges.can_fall_through(*span, image):
+                counters.ranges[span] = count
+        for branch, count in self.flat.all_branches().items():
+            if branch[1] != EXTERNAL:
+                counters.branches[branch] = count
+        return counters
 
     def branches_of(self, records: Sequence[BranchRecord], bias: int) -> list[Branch]:
         """Newest first, without those outside the binary."""

@@ -1,8 +1,7 @@
 """Line profiles: counts by source line, from DWARF."""
 
 from collections import defaultdict
-from itertools import pairwise, starmap
-from operator import mul
+from itertools import pairwise
 from typing import cast
 
 from profref.diagnostics import Diagnostics
@@ -29,17 +28,12 @@ def flat_profile(counters: Counters, source: Source, options: Options) -> Profil
     profile, image = Profile(), source.image
     zeros = functions.ranges_to_zero_fill(counters, image, options)
     # Many instructions share a line: find the line's count first, and the profile once.
-    runs: defaultdict[Context, list[tuple[int, int]]] = defaultdict(list)
-    for span, count in flatten(counters.ranges, zeros):
-        for frames, size in image.frames_between(*span):
-            runs[frames].append((count, size))
-    runs.pop((), None)
-    for frames, counted in runs.items():
-        chain = _enclosing_profiles(profile, frames, source)
-        bytes_run = sum(starmap(mul, counted))
-        for function in chain:
-            function.total += bytes_run
-        count_line(chain[-1], source.line_of(frames[-1]), max(counted)[0])
+    for frames, (bytes_run, most) in source.weigh(flatten(counters.ranges, zeros)).items():
+        if frames:
+            chain = _enclosing_profiles(profile, frames, source)
+            for function in chain:
+                function.total += bytes_run
+            count_line(chain[-1], source.line_of(frames[-1]), most)
 
     for (origin, target), count in counters.branches.items():
         if callee := functions.callee_at(target, image):

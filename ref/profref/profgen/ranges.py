@@ -9,8 +9,7 @@ from profref.image.arch import Kind
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Range
 
-_NEVER_FALL_THROUGH = (Kind.CALL, Kind.RETURN, Kind.JUMP)
-
+_PLAIN = Kind.PLAIN
 _ODDITIES = {
     "range-ends-off-branch": (
         "Range is not on instruction boundary, likely due to profile and binary mismatch.",
@@ -35,7 +34,7 @@ def can_fall_through(first: int, last: int, image: Image) -> bool:
     """Whether the code can run from `first` to `last` without taking a branch."""
     if EXTERNAL in (first, last) or first > last:
         return False
-    return not any(i.kind in _NEVER_FALL_THROUGH for i in image.code.between(first, last - 1))
+    return not image.code.has_exit(first, last)
 
 
 def flatten(
@@ -66,7 +65,7 @@ def report_odd_ranges(
 ) -> None:
     """Warn of ranges that suggest the wrong binary or a broken trace."""
     odd: Counter[str] = Counter()
-    for (first, last), count in sorted(ranges.items()):
+    for (first, last), count in sorted(ranges.items()) if detailed else ranges.items():
         for code in _oddities(first, last, image):
             odd[code] += count
             if detailed:
@@ -81,7 +80,7 @@ def _oddities(first: int, last: int, image: Image) -> Iterator[str]:
     if first == last == EXTERNAL:
         return
     end = image.code.at(last)
-    if first == EXTERNAL or end is None or end.kind is Kind.PLAIN:
+    if first == EXTERNAL or end is None or end.kind is _PLAIN:
         yield "range-ends-off-branch"
     part = image.functions.range_at(first)
     if part is None:

@@ -1,5 +1,6 @@
 """What the debug info says of an address or a range, in the terms of a line profile."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
 from profref.image.binary import Image
@@ -30,6 +31,17 @@ class Source:
         stacks = [self.image.frames_at(i.address) for i in self.image.code.between(*span)]
         lines = [self.line_of(frames[-1]) for frames in stacks if frames]
         return set(lines), len(lines)
+
+    def weigh(self, counts: Iterable[tuple[Range, int]]) -> Mapping[Context, Sequence[int]]:
+        """By inline stack, the bytes that ran and the highest count. The ranges are disjoint,
+        and in order."""
+        weights: dict[Context, tuple[int, int]] = {}
+        for span, count in counts:
+            for instruction in self.image.code.between(*span):
+                frames = self.image.frames_at(instruction.address)
+                bytes_run, most = weights.get(frames, (0, 0))
+                weights[frames] = bytes_run + count * instruction.size, max(most, count)
+        return weights
 
     def split_at_inlining(self, span: Range) -> list[Range]:
         """Cut a range wherever the chain of inlined calls changes, or there is no debug info."""

@@ -1,6 +1,7 @@
 """A binary's debug info, by address."""
 
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -60,6 +61,16 @@ class Module:
             return ()
         line, discriminator, _ = self.row_at(address) or _NO_ROW
         return scope.frames(line, discriminator)
+
+    def frames_of(self, addresses: Sequence[int], pieces: Pieces) -> list[tuple[Frame, ...]]:
+        if self._lines is None:
+            return [self.frames_at(address, pieces) for address in addresses]
+        with self.unit.sections.reading("line", self._line_offset):
+            rows = self._lines.rows_at(addresses)
+        return [
+            scope.frames(row[0], row[1]) if scope and row else scope.frames(0, 0) if scope else ()
+            for scope, row in zip(pieces.each_at(addresses), rows, strict=True)
+        ]
 
     def row_at(self, address: int) -> Row | None:
         if self._lines is None:
@@ -144,6 +155,10 @@ class DebugInfo:
         numbers = {number for _, _, number in self._by_address.covering(address)}
         return [self.modules[number] for number in sorted(numbers)]
 
+    def units_around(self, address: int) -> tuple[int, int]:
+        """A stretch in which `modules_at` gives one answer."""
+        return self._by_address.around(address)
+
     def module_at(self, address: int) -> Module | None:
         """Of several that claim it, the one that owns the code just before, or else the first."""
         contested = []
@@ -167,12 +182,23 @@ class DebugInfo:
             _, _, module, pieces = self._recent = self._locate(address)
         return module.frames_at(address, pieces) if module and pieces else ()
 
+    def frames_of(self, addresses: Sequence[int]) -> list[tuple[Frame, ...]]:
+        """`frames_at` each of some ascending addresses, a function at a time."""
+        found: list[tuple[Frame, ...]] = []
+        while (done := len(found)) < len(addresses):
+            _, end, module, pieces = self._locate(addresses[done])
+            if module and pieces:
+                found += module.frames_of(addresses[done : bisect_left(addresses, end)], pieces)
+            else:
+                found.append(())
+        return found
+
     def _locate(self, address: int) -> _Place:
         module = self.module_at(address)
         pieces = module.pieces_at(address) if module else None
         if module is None or pieces is None:
             return _NOWHERE
-        end = min(found.next_change(address) for found in (self._by_address, module.by_address))
+        end = min(self.units_around(address)[1], module.by_address.around(address)[1])
         return _Place(address, end, module, pieces)
 
     @cached_property

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cache, cached_property, partial
 from pathlib import PurePosixPath
 
@@ -48,6 +48,11 @@ class RowSequence:
             self._machine.send(address + _READ_AHEAD)
         return self._rows[bisect_right(self._addresses, address) - 1]
 
+    def rows_at(self, ascending: Sequence[int]) -> list[Row | None]:
+        self.row_at(ascending[-1])
+        rows, addresses = self._rows, self._addresses
+        return [rows[bisect_right(addresses, address) - 1] for address in ascending]
+
 
 class LineTable:
     def __init__(self, unit: Unit, offset: int, is_code: Callable[[int], bool]) -> None:
@@ -81,6 +86,12 @@ class LineTable:
     def row_at(self, address: int) -> Row | None:
         sequence = self._sequence_at(address)
         return sequence.row_at(address) if sequence else None
+
+    def rows_at(self, ascending: Sequence[int]) -> list[Row | None]:
+        sequence = self._sequence_at(ascending[0])
+        if sequence and sequence is self._sequence_at(ascending[-1]):
+            return sequence.rows_at(ascending)
+        return list(map(self.row_at, ascending))
 
     def _sequence_at(self, address: int) -> RowSequence | None:
         """Where a linker put several sequences at one address, the first of the shortest counts."""

@@ -1,7 +1,7 @@
 """The functions of a unit, and the calls inlined into each."""
 
-from bisect import bisect_right, insort
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from profref.image.dwarf import constants as dw
@@ -55,6 +55,19 @@ class Pieces:
         """The innermost scope that holds `address`."""
         start = self._start_of(address)
         return None if start is None else self._pieces[start][1]
+
+    def each_at(self, ascending: Sequence[int]) -> list[Scope | None]:
+        found: list[Scope | None] = []
+        while (done := len(found)) < len(ascending):
+            address = ascending[done]
+            if (start := self._start_of(address)) is None:
+                found.append(None)
+                continue
+            end, scope = self._pieces[start]
+            following = bisect_right(self._starts, address)
+            end = min([end, *self._starts[following : following + 1]])
+            found += [scope] * (bisect_left(ascending, end) - done)
+        return found
 
     def _add(self, start: int, end: int, scope: Scope) -> None:
         """A callee comes after its caller, and is cut out of the piece in which it starts."""
