@@ -34,6 +34,7 @@ from profref.formats.fdata import write_fdata
 from profref.image.binary import Image
 
 RECORDINGS = 3
+_SEVERAL = 0.1
 _MAX_BRANCHES = 200_000
 _RUN_SECONDS = 300
 _TRUTH = "truth.json"
@@ -174,7 +175,17 @@ class _Case:
         else:
             flags = profgen_flags(dice, recording, self.build.has_probes)
         case = Case(self.binary, trace, flags)
+        if dice.chance(_SEVERAL) and "--skip-symbolization" not in flags:
+            case = replace(case, others=(self._another(execution, recording, dice),))
         self._watching_the_reference(case, lambda: self._judge_tool(case))
+
+    def _another(self, execution: truth.Execution, like: Recording, dice: Dice) -> Path:
+        """A second recording of the program, with another period and at another address."""
+        sampling = replace(like.sampling, period=like.sampling.period + dice.randint(1, 50))
+        recording = replace(like, sampling=sampling, slides=like.slides[::-1])
+        trace = self.folder / ("other.data" if like.is_perf_data else "other.perfscript")
+        write_trace(execution, recording, trace, self.binary)
+        return trace
 
     def _record(self, execution: truth.Execution, dice: Dice) -> None:
         plan = self.plan
@@ -188,13 +199,15 @@ class _Case:
             facts, recording = None, replace(recording, sampling=sampling)
         if self.build.bolt and not converter(plan.tool.kind).uses_source:
             facts = None  # The profile is of the program as it was before llvm-bolt.
-        if recording.artefacts:
-            facts = None  # The samples are no longer just what ran.
-        write_trace(execution, recording, trace, self.binary)
-        self._recorded = recording, trace, facts
+        plain = replace(recording, artefacts=())
+        write_trace(execution, plain, trace, self.binary)
+        self._recorded = plain, trace, facts
         if facts:
             case = Case(self.binary, trace)
             self._watching_the_reference(case, lambda: self._judge_reference(case, facts))
+        if recording.artefacts:  # The samples are no longer just what ran.
+            write_trace(execution, recording, trace, self.binary)
+            self._recorded = recording, trace, None
 
     def _watching_the_reference(self, case: Case, judge: Callable[[], None]) -> None:
         """The input is sound, so whatever goes wrong here is a finding, and the search goes on."""
@@ -253,7 +266,7 @@ class _Case:
 
     def _evidence(self, case: Case, report: str) -> dict[str, bytes]:
         assert self._recorded
-        recording, trace, facts = self._recorded
+        recording, _, facts = self._recorded
         plan = self.plan
         command = check_command(case, ["--tool", plan.tool.name], plan.llvm_version)
         texts = {
@@ -265,11 +278,11 @@ class _Case:
                 f"emulated recording: {recording}\n\n{report}"
             ),
         }
-        names = [*self.program.files, case.binary.name, trace.name]
+        names = [*self.program.files, case.binary.name, *(each.name for each in case.traces)]
         names += [builds.TRAINING] if self.build.bolt and case.binary == self.binary else []
         files = {name: (self.folder / name).read_bytes() for name in names}
         files |= {n: self.local(t).encode(errors="surrogateescape") for n, t in texts.items()}
-        if facts:
+        if facts and not case.others:
             write_truth(facts, out := io.BytesIO())
             files[_TRUTH] = out.getvalue()
         return files

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from profref.diagnostics import Diagnostics, Drop
-from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken, add_taken
+from profref.model.fdata import OUTSIDE, Aggregate, Arrival, Run, Taken, add_taken
 from profref.model.layout import Layout
 from profref.model.trace import BranchRecord, Sample
 
@@ -41,9 +41,10 @@ class Span:
 class Branch(NamedTuple):
     """A record, at ELF addresses."""
 
-    source: int
+    source: int | None
+    """None if it is skipped, so that the run before it has no end."""
     target: int
-    origin: int
+    origin: int | Arrival
     """The source; or, to tell places in libraries apart, its run-time address."""
     mispredicted: bool
     touches_binary: bool
@@ -53,6 +54,7 @@ class BranchCounter:
     """Counts each branch with the run that follows it, and each memory load.
 
     `keep_outside_sources` tells apart the branches that come from different places in libraries.
+    With `skip_zero_sources`, a record from address 0 is no branch, and only starts a run.
     """
 
     def __init__(
@@ -63,11 +65,13 @@ class BranchCounter:
         keep_interrupts: bool = False,
         distrust_skylake: bool = False,
         keep_outside_sources: bool = False,
+        skip_zero_sources: bool = False,
     ) -> None:
         self.span = Span(layout)
         self.diagnostics = diagnostics
         self.keep_interrupts = keep_interrupts
         self.keep_outside_sources = keep_outside_sources
+        self.skip_zero_sources = skip_zero_sources
         self.awaits_skylake = distrust_skylake
         self.skipped = 0
         """How many of each sample's newest records are not trusted."""
@@ -120,8 +124,10 @@ class BranchCounter:
         origin = rebased = span.rebased(source, bias)
         if self.keep_outside_sources and rebased == OUTSIDE and not span.holds(source, 0):
             origin = source
-        touches = from_inside or to_inside
-        return Branch(rebased, span.rebased(target, bias), origin, record.mispredicted, touches)
+        touches, target = from_inside or to_inside, span.rebased(target, bias)
+        if self.skip_zero_sources and source in (0, bias % 2**64):
+            return Branch(None, target, Arrival.FROM_INSIDE, record.mispredicted, touches)
+        return Branch(rebased, target, origin, record.mispredicted, touches)
 
 
 def count_hits(
@@ -162,6 +168,7 @@ def _repeated_runs(pairs: Counter[tuple[Branch, Branch]]) -> Counter[Run]:
     """Of a record that has an end outside the binary, only the other end is compared."""
     runs: Counter[Run] = Counter()
     for (newest, older), count in pairs.items():
-        if (newest.source, newest.target) == (older.source, older.target):
+        is_same = (newest.source, newest.target) == (older.source, older.target)
+        if is_same and newest.source is not None:
             runs[Run(newest.origin, newest.target, newest.source)] += count
     return runs

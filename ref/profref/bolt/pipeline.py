@@ -150,6 +150,8 @@ def branch_counter(
         keep_interrupts=program.is_kernel or not options.ignore_interrupt_lbr,
         distrust_skylake=program.bat is not None and affected,
         keep_outside_sources=options.impute_trace_fall_through,
+        # perf2bolt rebases address 0 to the value that marks a trace record without a branch.
+        skip_zero_sources=program.layout.relocatable and options.dialect.trace_records,
     )
 
 

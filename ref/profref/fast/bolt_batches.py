@@ -26,7 +26,7 @@ class BranchBatches:
         self._known_biases = known_biases
         self._start = np.uint64(counter.span.start)
         self._size = np.uint64(min(counter.span.size, _TOP))
-        outside = 0 if counter.span.start else counter.span.size
+        outside = 1 if counter.span.start > 1 else counter.span.start + counter.span.size
         self._has_outside = outside < INTERRUPT_SPACE and not counter.span.holds(_TOP, 0)
         self._stand_ins = np.array([outside & _TOP, _TOP], np.uint64)
         """For all addresses outside the binary: of a program, and of an interrupt."""
@@ -40,6 +40,8 @@ class BranchBatches:
         if self._counter.keep_outside_sources and biases != {0}:
             # No stand-in means what a source does that is outside, but would be inside at bias 0.
             are_known &= bool((records.sources - self._start >= self._size).all())
+        if self._counter.skip_zero_sources and not records.sources.all():
+            return False
         return self._has_outside and are_known and not may_show_skylake
 
     def add(self, records: Records, biases: Array) -> None:

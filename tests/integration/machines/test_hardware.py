@@ -77,6 +77,20 @@ def test_the_reference_makes_of_each_what_llvm_does(tmp_path, effect, kind):
     assert result.deciding.first_divergence is None
 
 
+@pytest.mark.parametrize(
+    ("version", "flags"), [(19, []), (22, []), (22, ["--impute-trace-fall-through"])]
+)
+def test_a_pies_records_from_zero_are_counted_as_llvm_counts_them(tmp_path, version, flags):
+    mappings, samples = recording("basic/line-pie.perfscript")
+    struck = [with_exception(with_round_trip(with_padding(each))) for each in samples]
+    trace, tool = (
+        save(tmp_path / "trace.data", [*mappings, *struck]),
+        real_tool("perf2bolt", version),
+    )
+    result = api.check(INPUTS / "basic/line-pie", trace, tool=tool, flags=flags)
+    assert result.deciding.first_divergence is None
+
+
 @pytest.mark.parametrize("effect", [effect for effect, _ in EFFECTS])
 def test_check_fails_the_profiles_that_llvm_bolt_calls_stale(tmp_path, effect):
     trace, fdata = affected(tmp_path / "trace.data", effect), tmp_path / "fdata"
