@@ -23,6 +23,15 @@ def applied_by_clang(command: Sequence[str | Path], profile: Path, folder: Path)
     return sum(map(int, re.findall(r"remark: Applied (\d+) samples from profile", log)))
 
 
+def stale_for_clang(command: Sequence[str | Path], profile: Path, folder: Path) -> float:
+    """The share that it reports as discarded for a probe checksum. That is blind to renames. Its
+    remarks are blind to the checksum of an inlinee, whose counts it applies all the same."""
+    flags = f"-fprofile-sample-use={profile}", "-mllvm", "-report-profile-staleness"
+    log = _output([*command, *flags, *_CLANG], folder)
+    found = re.search(r"\((\d+)/(\d+)\) of samples are discarded due to function hash", log)
+    return int(found[1]) / max(int(found[2]), 1) if found else 0.0
+
+
 def applied_by_bolt(bolt: str, binary: Path, profile: Path) -> int:
     """The branches of the functions whose profile it takes as valid.
 

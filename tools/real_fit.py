@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from consumers import applied_by_bolt, applied_by_clang
+from consumers import applied_by_bolt, applied_by_clang, stale_for_clang
 from real_bolt import OPTIMIZE
 from real_programs import CLANGXX, COMMON, DUKTAPE, LINE, PROBE, PROFAUDIT, RAPIDJSON, SOURCES
 
@@ -190,6 +190,16 @@ class Tree:
         answer = made(self.folder / f"{mode}.applied", lambda out: out.write_text(str(ask())))
         return int(answer.read_text())
 
+    def stale(self, mode: str, profile: Path) -> float:
+        if BUILDS[mode] != PROBE:
+            return 0.0
+        command = *self.compiler(mode), "-w", self.subject.unit
+        answer = made(
+            self.folder / f"{mode}.stale",
+            lambda out: out.write_text(str(stale_for_clang(command, profile, self.folder))),
+        )
+        return float(answer.read_text())
+
 
 def profile_of(binary: Path, mode: str, arguments: tuple[str | Path, ...], tag: str = "") -> Path:
     stacks = ["--stacks"] * (mode == "context")
@@ -214,7 +224,8 @@ def measure_fit(subject: Subject, mode: str, work: Path) -> Iterator[bool]:
     profile = profile_of(base.binary(mode), mode, subject.arguments)
     for edit in UNCHANGED, *subject.edits:
         tree = Tree(subject, edit, work)
-        theirs = 100 * (1 - tree.applied(mode, profile) / base.applied(mode, profile))
+        dropped = 1 - tree.applied(mode, profile) / base.applied(mode, profile)
+        theirs = 100 * max(dropped, tree.stale(mode, profile))
         weights = api.fit(tree.binary(mode), profile).weights
         ours = 100 * (weights.share(Fate.LOST) + weights.share(Fate.GUESSED))
         rest = (

@@ -11,15 +11,12 @@ from dataclasses import dataclass
 from functools import cache
 
 from profaudit.compare.table import WEIGHTS, Entry, Kind, Table
+from profref.image.names import unsuffixed
 from profref.model.profile import Attribute
 
 MOVES_KEPT = 50
 
 _LOCAL_MARK = re.compile(r"(?:/.*)?/\d+$|(?:(?:/.*)?/\d+)?\(\*\d+\)$")
-_PARTS_AND_CLONES = re.compile(
-    r"(?<=.)(?:\.(?:cold|warm|org|part|isra|constprop|lto_priv|llvm|__uniq|__part|specialized"
-    r"|resume|destroy|cleanup)(?:\.\d+)?)+$"
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +55,7 @@ def drift(before: Table, after: Table) -> Drift | None:
 @cache
 def source_name(name: str) -> str:
     """Without what llvm-bolt adds to a local name, and the suffixes of parts and clones."""
-    return _PARTS_AND_CLONES.sub("", _LOCAL_MARK.sub("", name))
+    return unsuffixed(_LOCAL_MARK.sub("", name))
 
 
 def _weights(table: Table) -> Counter[str]:

@@ -9,7 +9,7 @@ from profref.formats.profile_syntax import names
 from profref.image.names import canonical_name
 from profref.model.profile import Profile
 
-_UNIQUE = ".__uniq."
+UNIQUE = ".__uniq."
 _UNIQUE_SUFFIX = re.compile(r"\.__uniq\.[^.]*$")
 
 
@@ -20,6 +20,6 @@ def lookup_rule(profile: Profile, saved_as: ProfileFormat) -> Callable[[str], st
     and only of names that it spells out.
     """
     says_so = saved_as is ProfileFormat.EXTENSIBLE and not profile.hashed_names
-    if says_so and not any(_UNIQUE in name for name in names(profile)):
+    if says_so and not any(UNIQUE in name for name in names(profile)):
         return cache(lambda name: _UNIQUE_SUFFIX.sub("", canonical_name(name)))
     return canonical_name

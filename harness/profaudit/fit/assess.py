@@ -16,6 +16,7 @@ from profaudit.report.obstacles import cause_of
 from profaudit.results.fit import Fate, FitResult, FitVerdict, Weights
 from profref.bolt.program.binary import Program
 from profref.diagnostics import Diagnostics, InputError
+from profref.fast.referrers import ScannedProgram
 from profref.formats.bolt_yaml import read_yaml_profile
 from profref.formats.detect import FileKind, detect, wrong_kind
 from profref.formats.fdata import read_fdata
@@ -98,6 +99,7 @@ def _for_clang(
     obstacles = [
         *applying.unmarked_hashes(profile, saved_as),
         *applying.unmarked_discriminators(saved_as, image, on_purpose=True),
+        *applying.nested_across_units(profile, image),
     ]
     if saved_as is ProfileFormat.COMPACT:
         obstacles.append(Obstacle(UseCode.COMPACT, Consumer.CLANG, Effect.REFUSED))
@@ -124,7 +126,7 @@ def _spelled_out(profile: Profile, build: LineBuild | ProbeBuild) -> Profile:
 
 
 def _for_bolt(binary: Path, path: Path, kind: FileKind) -> Iterable[Portion]:
-    program = Program(Elf(binary))
+    program = ScannedProgram(Elf(binary))
     if not program.elf.symbol_table:
         raise _stripped(binary)
     if program.bat or any(section.name.startswith(".bolt.") for section in program.elf.sections):

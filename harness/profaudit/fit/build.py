@@ -44,6 +44,11 @@ class Build(ABC):
     def symbols(self) -> set[str]:
         return {self._source_name(symbol) for symbol in self.image.symbols.functions}
 
+    @property
+    def functions(self) -> set[str]:
+        """Those that have a symbol, and the inlined ones that have been read."""
+        return self.symbols | {name for name, outline in self.outlines.items() if outline.places}
+
     def _source_name(self, symbol: Symbol) -> str:
         return self.lookup(symbol_function(symbol.name))
 
@@ -189,6 +194,10 @@ class ProbeBuild(Build):
         for descriptor in image.probes.descriptors if image.probes else ():
             self.checksums.setdefault(lookup(descriptor.name), set()).add(descriptor.checksum)
         self._read: set[Symbol] = set()
+
+    @property
+    def functions(self) -> set[str]:
+        return self.symbols | self.checksums.keys()
 
     def spellings(self) -> Iterator[str]:
         yield from self.checksums

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from profaudit.consumer.applying import weight_of
+from profaudit.consumer.clang_names import UNIQUE
 from profaudit.fit import alignment
 from profaudit.fit.build import Build, LineBuild, ProbeBuild, without_passes
 from profaudit.fit.outline import Outline, calls_differ, outlines_of
@@ -18,12 +19,13 @@ from profaudit.fit.portions import EXACT, Outcome, Portion
 from profaudit.fit.renames import Newcomers, base_name
 from profaudit.results.fit import Fate, Reason
 from profref.formats.profile_syntax import names
+from profref.image.names import unsuffixed
 from profref.model.profile import FunctionProfile, Location, Profile
 
 _FEWEST_BLOCKS_TO_MATCH = 5
 """clang gives an unused profile to a new function by its checksum only if it has this many."""
 
-_FEWEST_LINES_TO_RESEMBLE = 3
+_FEWEST_PLACES_TO_TELL = 3
 _OPTIMIZED_AWAY = Outcome(Fate.UNKNOWN, Reason.OPTIMIZED_AWAY)
 
 
@@ -88,8 +90,23 @@ class Rules(ABC):
         return None
 
     def _gone(self, name: str) -> Outcome:
+        if namesake := self._with_other_suffix(name):
+            return Outcome(Fate.LOST, Reason.SUFFIX, namesake)
         new_name = self._new_name(name)
         return Outcome(Fate.LOST, Reason.RENAMED if new_name else Reason.GONE, new_name)
+
+    def _with_other_suffix(self, name: str) -> str:
+        """What the build calls a part, a clone or a unique name. A namesake that has a unique
+        name and a profile of its own is another function."""
+        namesakes = self._by_stem.get(unsuffixed(name), ())
+        return next((n for n in namesakes if UNIQUE not in n or n not in self._names), "")
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in sorted(self._build.functions):
+            names[unsuffixed(name)].append(name)
+        return names
 
     def _find_new_name(self, name: str) -> str:
         return self._newcomers.likely_name(
@@ -113,8 +130,7 @@ class Rules(ABC):
 
     @cached_property
     def _newcomers(self) -> Newcomers:
-        present = {*self._build.symbols, *self._build.outlines}
-        return Newcomers(present - self._names - (self._profile.symbols or set()))
+        return Newcomers(self._build.functions - self._names - (self._profile.symbols or set()))
 
 
 class ProbeRules(Rules):
@@ -152,8 +168,8 @@ class ProbeRules(Rules):
         return name in self._build.checksums
 
     def _resembles(self, old: str, new: str) -> bool:
-        """Functions of one block all have one checksum."""
-        is_telling = len(self._old[old].places) > 1
+        """Small functions share a few checksums."""
+        is_telling = len(self._old[old].places) >= _FEWEST_PLACES_TO_TELL
         return is_telling and self._old_checksums[old] in self._build.checksums.get(new, ())
 
     def _callees_now(self, caller: str, place: Location) -> set[str]:
@@ -203,7 +219,7 @@ class LineRules(Rules):
         if self._has(name) or not build.shows_inlining:
             return Outcome(Fate.UNKNOWN, Reason.NO_DEBUG_INFO)
         # Code that was inlined may leave no trace. Only another call in its place shows it gone.
-        if is_inlinee and not self._called_instead(name):
+        if is_inlinee and not (self._called_instead(name) or self._with_other_suffix(name)):
             return _OPTIMIZED_AWAY
         return self._gone(name)
 
@@ -234,7 +250,7 @@ class LineRules(Rules):
         if callees or not self._has(callee):
             return super()._of_call(caller, place, callee)
         # The call was either deleted or folded away. Several lines of code seldom fold away.
-        if len(self._old_lines(callee)) >= _FEWEST_LINES_TO_RESEMBLE:
+        if len(self._old_lines(callee)) >= _FEWEST_PLACES_TO_TELL:
             return Outcome(Fate.LOST, Reason.CALL_CHANGED, place=str(place))
         return _OPTIMIZED_AWAY
 
@@ -252,7 +268,7 @@ class LineRules(Rules):
 
     def _resembles(self, old: str, new: str) -> bool:
         lines = self._old_lines(old).keys()
-        if len(lines) < _FEWEST_LINES_TO_RESEMBLE:
+        if len(lines) < _FEWEST_PLACES_TO_TELL:
             return False
         self._build.read([new])
         return lines == alignment.lines_of(self._build.outlines.get(new, Outline())).keys()

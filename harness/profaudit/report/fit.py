@@ -21,6 +21,11 @@ _REASONS = {
         "the build has no such function; it is likely {new_name} now",
         f"rename it in the profile, or {_RECORD}",
     ),
+    Reason.SUFFIX: (
+        "clang looks it up as {new_name}",
+        "rename it in the profile; a `.__uniq.` suffix is a hash of the source file's path as "
+        "clang is given it, so keep that path the same",
+    ),
     Reason.SHORT_NAME: ("clang looks it up as {new_name}", _FOR_PROFILING),
     Reason.ABSOLUTE_LINES: ("the profile has its lines' numbers, not offsets", _FOR_PROFILING),
     Reason.NO_PROBES: (

@@ -22,6 +22,7 @@ class Fate(StrEnum):
 class Reason(StrEnum):
     GONE = "gone"
     RENAMED = "renamed"
+    SUFFIX = "suffix"
     SHORT_NAME = "short-name"
     ABSOLUTE_LINES = "absolute-lines"
     NO_PROBES = "no-probes"

@@ -9,6 +9,10 @@ _SYMBOL_SUFFIXES = (
     *(".cleanup", ".destroy", ".resume", ".cold", ".warm"),
     *(".llvm.", ".part.", ".isra.", ".constprop.", ".lto_priv."),
 )
+_KNOWN_SUFFIXES = re.compile(
+    r"(?<=.)(?:\.(?:cold|warm|org|part|isra|constprop|lto_priv|llvm|__uniq|__part|specialized"
+    r"|resume|destroy|cleanup|noalloc)(?:\.\d+)?)+$"
+)
 _COROUTINE_PART = re.compile(r"(?<=.)\.(?:resume|destroy|cleanup|noalloc)(?=(?:\.llvm\.\d+)?$)")
 
 
@@ -30,6 +34,11 @@ def source_function(name: str) -> str:
     calls every part `f` in DWARF; clang 22 adds the suffix.
     """
     return _COROUTINE_PART.sub("", name) if "." in name else name
+
+
+def unsuffixed(name: str) -> str:
+    """Without the suffixes of parts, clones and unique names. Other dots, as in Rust's, stay."""
+    return _KNOWN_SUFFIXES.sub("", name) if "." in name else name
 
 
 def stem(name: str) -> str:

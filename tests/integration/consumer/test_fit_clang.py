@@ -1,5 +1,6 @@
 """What `fit` says that clang does with a profile, held against clang's own remarks."""
 
+import re
 import runpy
 from itertools import product
 
@@ -177,3 +178,19 @@ def test_without_debug_info_there_is_no_verdict(profiles, tmp_path):
 def test_another_optimization_of_one_source_is_not_taken_for_an_edit(profiles, tmp_path, flags):
     result = api.fit(compiled(tmp_path, SOURCE, LINE, *flags), profiles["line"][0])
     assert (result.passed, reasons(result)) == (True, {})
+
+
+def test_a_build_from_another_path_has_other_unique_names(profiles, tmp_path):
+    profile = tmp_path / "profile"
+    profile.write_text(re.sub(r"__uniq\.\d+", "__uniq.1", profiles["probe"][0].read_text()))
+    result = api.fit(compiled(tmp_path, SOURCE, PROBE), profile)
+    assert reasons(result) == {"step": ("suffix", "step")}
+    assert applied(tmp_path, profile, PROBE) < profiles["probe"][1] / 2
+
+
+def test_clang_cuts_a_suffix_from_its_own_names_but_not_from_the_profiles(profiles, tmp_path):
+    profile = tmp_path / "profile"
+    profile.write_text(profiles["line"][0].read_text().replace("scramble", "scramble.llvm.7"))
+    result = api.fit(compiled(tmp_path, SOURCE, LINE), profile)
+    assert reasons(result) == {"scramble": ("suffix", "scramble")}
+    assert applied(tmp_path, profile, LINE) < profiles["line"][1]
