@@ -15,6 +15,8 @@ import lit.formats
 from profaudit.suite.features import features, reference_features
 from profaudit.tools import ToolKind, identify
 from profref.diagnostics import ProfrefError
+from profref.dialect import for_llvm, policies
+from profref.versions import DEFAULT
 
 HERE = Path(__file__).resolve().parent
 parameters = lit_config.params
@@ -35,6 +37,10 @@ def shell(name, script):
     return shlex.join(["sh", "-c", script, name])
 
 
+sides = []
+"""For each policy, the prefix of the lines that this version must write."""
+
+
 def converter(kind):
     """The command for one of the two converters, and the features that it has."""
     if kind in parameters:
@@ -45,8 +51,15 @@ def converter(kind):
         if tool.kind is not kind:
             lit_config.fatal(f"-D{kind}={tool.name}: that is a {tool.kind}")
         command, available = [str(tool.launcher(scratch))], features(tool)
+        major = tool.major or DEFAULT
     else:
         command, available = python(f"profref.cli.{kind}"), reference_features(kind)
+        major = int(parameters.get("llvm-version", DEFAULT))
+        command += [f"--llvm-version={major}"] * (major != DEFAULT)
+    for policy in policies():
+        if policy.tool == kind:
+            holds = getattr(for_llvm(major), policy.name)
+            sides.append((f"%{{{policy.name.replace('_', '-')}}}", "YES" if holds else "NO"))
     limit = ["timeout", "--kill-after=2", parameters.get("timeout", "60")]
     return shlex.join([*limit, *command]), available
 
@@ -78,6 +91,7 @@ if config.environment.pop("PYTHONDONTWRITEBYTECODE", None):
 
 RAW_CONTEXTS = "--csspgo-preinliner=0 --gen-cs-nested-profile=0 --csprof-merge-cold-context=0"
 config.substitutions = [
+    *sides,
     ("%profgen", profgen),
     ("%perf2bolt", perf2bolt),
     ("%inputs", shlex.quote(str(HERE / "inputs"))),

@@ -4,7 +4,8 @@
 
 Run it after rebuilding fixtures, then read the diff. It touches only tests that use `%check`, and
 it refuses to take expectations from the reference, which would then be checked against itself.
-A test that requires the reference gets no CHECK lines from here.
+A test that requires the reference gets no CHECK lines from here. A test of a policy gets its YES
+lines from a version that has the policy, and its NO lines from one that does not.
 """
 
 import argparse
@@ -20,12 +21,14 @@ from profaudit.tools import identify
 from profref.diagnostics import ProfrefError
 
 AS_FILECHECK = "--as-filecheck"
-CHECK_LINE = re.compile(r"(# )?CHECK(-NEXT|-EMPTY)?:")
+PREFIXES = {(): "CHECK", ("--check-prefix=YES",): "YES", ("--check-prefix=NO",): "NO"}
+"""By what follows `%check`. Checks that are written by hand use other prefixes."""
 
 
-def check_lines(output: str) -> list[str]:
+def check_lines(output: str, prefix: str) -> list[str]:
     first, *rest = (re.sub(r"\[\[|\{\{", _literally, line) for line in output.splitlines())
-    return [f"CHECK:{first}", *(f"CHECK-NEXT:{line}" if line else "CHECK-EMPTY:" for line in rest)]
+    following = (f"{prefix}-NEXT:{line}" if line else f"{prefix}-EMPTY:" for line in rest)
+    return [f"{prefix}:{first}", *following]
 
 
 def _literally(match: re.Match[str]) -> str:
@@ -33,12 +36,13 @@ def _literally(match: re.Match[str]) -> str:
 
 
 def rewrite(arguments: list[str]) -> None:
-    """Stand in for FileCheck. Checks that are written by hand use other prefixes."""
+    """Stand in for FileCheck."""
     output = sys.stdin.read()
-    if arguments[1:] == ["--match-full-lines", "--strict-whitespace"]:
+    prefix = PREFIXES.get(tuple(arguments[3:]))
+    if prefix and arguments[1:3] == ["--match-full-lines", "--strict-whitespace"]:
         test = Path(arguments[0])
-        kept = [line for line in test.read_text().splitlines() if not CHECK_LINE.match(line)]
-        test.write_text("\n".join(["\n".join(kept).rstrip(), "", *check_lines(output), ""]))
+        kept = re.sub(rf"(?m)(^\n)?^(# )?{prefix}(-NEXT|-EMPTY)?:.*\n", "", test.read_text())
+        test.write_text("\n".join([kept.rstrip(), "", *check_lines(output, prefix), ""]))
 
 
 def main() -> int:

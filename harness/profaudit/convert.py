@@ -51,8 +51,8 @@ def _moved(address: int | None, bias: int) -> int | None:
 
 def _branch_mover(bias: int) -> BulkMemo[BranchRecord, BranchRecord]:
     def move(branch: BranchRecord) -> BranchRecord:
-        source, target, mispredicted = branch
-        return BranchRecord(_moved(source, bias) or 0, _moved(target, bias) or 0, mispredicted)
+        source, target = _moved(branch.source, bias), _moved(branch.target, bias)
+        return branch._replace(source=source or 0, target=target or 0)
 
     return BulkMemo(move)
 

@@ -41,6 +41,42 @@ class Dialect:
     frames_keep_suffixes: bool = _policy(
         True, "profgen", "a name from DWARF keeps its .llvm.N or .part.N; only call targets lose it"
     )
+    infers_missing_frames: bool = _policy(
+        True,
+        "profgen",
+        "with probes, the frames of tail calls are restored",
+        "--infer-missing-frames",
+    )
+    probes_from_debug_file: bool = _policy(
+        False, "profgen", "probes are read from the file of --debug-binary, if it has any"
+    )
+    probe_index_as_discriminator: bool = _policy(
+        True,
+        "profgen",
+        "in a line profile of a binary with probes, a call's discriminator is its probe's index",
+    )
+    probes_hold_base_discriminators: bool = _policy(
+        True, "profgen", "a call's base discriminator is read from beside its probe's index"
+    )
+    orders_contexts_by_md5: bool = _policy(
+        True,
+        "profgen",
+        "contexts are visited in the order of their names' MD5, not of the C++ library's hash",
+    )
+    orders_sites_by_discriminator: bool = _policy(
+        True, "profgen", "in that order, a call site's discriminator outweighs its line"
+    )
+    stable_call_graph: bool = _policy(
+        True,
+        "profgen",
+        "the pre-inliner's order of functions ignores cold calls, and adds up the others",
+    )
+    preinliner_keeps_inlining: bool = _policy(
+        True,
+        "profgen",
+        "the pre-inliner favours callees that were inlined before or cost nothing, "
+        "and lets a function grow to 50,000 bytes, not 3,000",
+    )
     trace_records: bool = _policy(
         True,
         "perf2bolt",
@@ -102,6 +138,20 @@ class Dialect:
     )
     prints_statistics: bool = _policy(
         True, "perf2bolt", "it prints how many functions have a non-empty profile"
+    )
+    heeds_branch_types: bool = _policy(
+        False, "perf2bolt", "a branch that is recorded as a return is one, whatever the code"
+    )
+    optional_mispredictions: bool = _policy(
+        False,
+        "perf2bolt",
+        "B, T and R records may each have a count of mispredictions or none, and -1 is an address",
+    )
+    heeds_build_ids: bool = _policy(
+        False,
+        "perf2bolt",
+        "a pre-aggregated address with another file's build id is outside the binary; "
+        "so is one with none, in a shared library",
     )
     returns_are_edges: bool = _policy(False, "perf2bolt", "fdata has a record for each return")
     delta_encoded_bat: bool = _policy(

@@ -16,10 +16,14 @@ class Trait(Enum):
     RAW_MODELLED = auto()
     FINAL_MODELLED = auto()
     FDATA_MODELLED = auto()
+    ONE_EXTERNAL_MARK = auto()
+    """Before, the counters' mark for outside code has the load's bias taken off."""
     CURRENT = auto()
     """Bugs that were mended before this version would only be noise in `doctor`'s notes."""
     LEAVES_NO_FILES = auto()
     """Before, llvm-profgen leaves files of its own beside perf.data."""
+    READS_PERFTEXT = auto()
+    """perf2bolt has `--ps`."""
     HASHLESS_BLOCKS = auto()
     """perf2bolt's YAML lists a block even if it has no hash."""
     SEVERAL_MAPPINGS = auto()
@@ -67,11 +71,13 @@ VERSIONS = (
                 "range-checks",  # A range that cannot have run is dropped.
             )
         },
-        traits=(Trait.RAW_MODELLED, Trait.FDATA_MODELLED),
+        traits=(Trait.RAW_MODELLED, Trait.FINAL_MODELLED, Trait.FDATA_MODELLED),
     ),
     Version(
         16,
         _BOTH,
+        policies={"infers_missing_frames": True},
+        traits=(Trait.ONE_EXTERNAL_MARK,),
         features={
             "profgen": (
                 "missing-frames",  # --infer-missing-frames.
@@ -83,18 +89,34 @@ VERSIONS = (
     ),
     Version(
         17,
+        ("profgen",),
         policies={
-            "drops_ambiguous_initializers": True,
+            "stable_call_graph": True,
+            "preinliner_keeps_inlining": True,
             "frames_keep_suffixes": True,
+            # BOLT 17 and 18 are not packaged. These three changed by 19.
             "prints_statistics": True,
             "returns_are_edges": False,
             "delta_encoded_bat": True,
         },
     ),
-    Version(18),
+    Version(
+        18,
+        ("profgen",),
+        policies={
+            "orders_contexts_by_md5": True,
+            "orders_sites_by_discriminator": True,
+            "probe_index_as_discriminator": True,
+        },
+        features={"profgen": ("probe-indexes",)},
+    ),
     Version(
         19,
         _BOTH,
+        policies={
+            "drops_ambiguous_initializers": True,
+            "probes_hold_base_discriminators": True,
+        },
         features={
             "profgen": (
                 "aarch64",
@@ -113,11 +135,13 @@ VERSIONS = (
                 "statistics",  # The line about functions with a non-empty profile.
             ),
         },
-        traits=(Trait.FINAL_MODELLED, Trait.CURRENT, Trait.LEAVES_NO_FILES),
+        traits=(Trait.CURRENT, Trait.LEAVES_NO_FILES),
     ),
     Version(
         20,
+        ("profgen",),
         policies={
+            # BOLT 20 and 21 are not packaged. These changed by 22.
             "trace_records": True,
             "unknown_ends_are_zero": True,
             "returns_mark_call_continuations": True,
@@ -134,7 +158,7 @@ VERSIONS = (
         },
         traits=(Trait.HASHLESS_BLOCKS,),
     ),
-    Version(21),
+    Version(21, ("profgen",)),
     Version(
         22,
         _BOTH,
@@ -151,6 +175,19 @@ VERSIONS = (
             ),
         },
         traits=(Trait.SEVERAL_MAPPINGS,),
+    ),
+    Version(
+        23,
+        _BOTH,
+        policies={
+            "orders_contexts_by_md5": False,
+            "probes_from_debug_file": True,
+            "heeds_branch_types": True,
+            "optional_mispredictions": True,
+            "heeds_build_ids": True,
+        },
+        traits=(Trait.READS_PERFTEXT,),
+        features={"perf2bolt": ("perftext",)},
     ),
 )
 

@@ -50,7 +50,7 @@ def convert(image, events, options):
 
 def slid(sample, distance):
     return sample._replace(
-        branches=tuple(BranchRecord(s + distance, t + distance) for s, t, _ in sample.branches),
+        branches=tuple(BranchRecord(s + distance, t + distance) for s, t, *_ in sample.branches),
         stack=tuple(address + distance for address in sample.stack),
         ip=sample.ip and sample.ip + distance,
     )

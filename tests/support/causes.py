@@ -1,11 +1,13 @@
 """For tests of the ledger and of `doctor`: real tools by version, and recordings made to order."""
 
 import os
+import tempfile
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 from profaudit import api
+from profaudit.ledger import ledger
 from profaudit.tools import ToolKind, identify
 from profref.diagnostics import Diagnostics
 from profref.formats.perfdata import write_perfdata
@@ -28,12 +30,28 @@ def real_tool(kind, version):
     """With a suffix to its name, an old perf2bolt acts as llvm-bolt."""
     require("perf")
     path = Path(require(f"{ToolKind(kind).command}-{version}"))
-    return identify(path.resolve().with_name("perf2bolt") if kind is ToolKind.PERF2BOLT else path)
+    plain = path.resolve().with_name("perf2bolt")
+    return identify(plain if kind is ToolKind.PERF2BOLT and plain.exists() else path)
+
+
+def perf_for(tool, old=False):
+    """The environment in which the tool finds a perf that it can read."""
+    if old or not ledger()["old-perf"].affects(tool.kind, tool.major):
+        return {}
+    return {"PATH": f"{_folder_of_new_perf().name}{os.pathsep}{os.environ['PATH']}"}
+
+
+@cache
+def _folder_of_new_perf():
+    folder = tempfile.TemporaryDirectory()
+    Path(folder.name, "perf").symlink_to(require("perf-new"))
+    return folder
 
 
 def check_reproducer(reproducer, tool, **options):
     binary, trace = INPUTS / reproducer.binary, INPUTS / reproducer.trace
-    with patch.dict(os.environ, (each.split("=", 1) for each in reproducer.environment)):
+    environment = dict(each.split("=", 1) for each in reproducer.environment)
+    with patch.dict(os.environ, perf_for(tool, reproducer.old_perf) | environment):
         return api.check(
             binary, trace, tool=tool, flags=reproducer.flags, final_only=True, **options
         )

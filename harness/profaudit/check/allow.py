@@ -65,7 +65,9 @@ def may_pass(
     for finding in findings:
         size = finding.size or whole
         size = replace(size, empties=size.empties or whole.empties)
-        reasons = [_why_not(each, size) for each in settings.allow if each.id == finding.id]
+        entry = ledger().get(finding.id)
+        names = {finding.id, entry.form_of} - {""} if entry else {finding.id}
+        reasons = [_why_not(each, size) for each in settings.allow if each.id in names]
         if all(reasons):
             rest.append(size)
             notes += [Notice("not-allowed", f"{finding.id} is allowed, but {r}") for r in reasons]

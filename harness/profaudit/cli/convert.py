@@ -125,11 +125,12 @@ def _write_preaggregated(
     diagnostics: Diagnostics,
 ) -> None:
     from profref.bolt.counting import BranchCounter, count_hits
+    from profref.bolt.owners import library_id
     from profref.formats.preaggregated import write_preaggregated
 
     # Hits are written only if no sample has branches, and that is known only at the end.
     branchless: dict[tuple[Sample, int], int] = {}
-    counter = BranchCounter(elf.layout, diagnostics)
+    counter = BranchCounter(elf.layout, diagnostics, heed_types=dialect.heeds_branch_types)
     for sample, bias in placed:
         if sample.branches:
             counter.add(sample, bias)
@@ -144,7 +145,7 @@ def _write_preaggregated(
         aggregate = count_hits(hits, elf.layout, diagnostics).aggregate
     if not dialect.trace_records:
         aggregate = _in_old_records(aggregate, elf, dialect)
-    write_preaggregated(aggregate, out)
+    write_preaggregated(aggregate, out, library_id(elf) if dialect.heeds_build_ids else "")
 
 
 def _in_old_records(aggregate: Aggregate, elf: Elf, dialect: Dialect) -> Aggregate:

@@ -24,12 +24,12 @@ from profaudit.converters.reference import (
     require_same_files,
     through,
 )
-from profaudit.converters.sizes import size_of
+from profaudit.converters.sizes import size_between, size_of
 from profaudit.converters.witness import code_source, code_witness, largest_difference
 from profaudit.results.check import Cause, Size, Stage, Witness
 from profaudit.tools import Tool, ToolKind
 from profref.addrspace import Placer
-from profref.bolt import offsets, pipeline
+from profref.bolt import offsets, owners, pipeline
 from profref.bolt.program.relocations import Relocations
 from profref.bolt.statistics import parse_statistics, statistics_line
 from profref.cli.perf2bolt_flags import FLAGS, parse_options
@@ -52,6 +52,8 @@ class BoltAlteration(Alteration):
     """Each function makes a new value from the one that the rules give."""
 
     relocations: Callable[[Relocations], Relocations] | None = None
+    is_ours: Callable[[str], bool] | None = None
+    """Stands in for the rule for pre-aggregated build ids."""
     aggregate: Callable[[Aggregate], Aggregate] | None = None
     conversion: Callable[[pipeline.Conversion], pipeline.Conversion] | None = None
     blocks: Callable[[BlockProfile], BlockProfile] | None = None
@@ -112,6 +114,11 @@ class Perf2boltReference(Reference):
         return self._run("count", self._count)
 
     def _count(self) -> Staged[Aggregate]:
+        for each in _ours(self.alterations):
+            if each.is_ours:
+                return pipeline.read_input(
+                    self.case.trace, self.program, self.options, each.is_ours
+                )
         if self.recording.events:
             return fast.count(self.recording, self.program, self.options)
         return fast.read_input(self.case.trace, self.program, self.options)
@@ -119,7 +126,8 @@ class Perf2boltReference(Reference):
     def _share(self, original: Self, alterations: Sequence[Alteration]) -> None:
         if not any(each.relocations for each in _ours(alterations)):
             self.program, self._accounts["binary"] = original.program, original._accounts["binary"]
-        if not any(each.alters_trace for each in alterations):
+        rereads = any(each.is_ours for each in _ours(alterations))
+        if not rereads and not any(each.alters_trace for each in alterations):
             self._counted, self._accounts["count"] = original._counted, original._accounts["count"]
 
     @property
@@ -217,14 +225,33 @@ class Perf2boltReference(Reference):
         return not self.conversion.fdata.total
 
     @property
+    def density(self) -> float | None:
+        return self.conversion.density
+
+    @property
     def is_exhaustive(self) -> bool:
-        return not self.options.impute_trace_fall_through and self.options.max_samples is None
+        options = self.options
+        is_whole = options.max_samples is None and not options.skip_funcs
+        return is_whole and not options.impute_trace_fall_through
 
     @cached_property
     def miscounts(self) -> dict[str, Size]:
         weight, tallies = self.conversion.fdata.total, self.diagnostics.account.tallies
         names = ("lost-after-self-calls", "invented-self-calls")
-        return {n: size_of(tallies[n], weight) for n in names if tallies[n]}
+        found = {n: size_of(tallies[n], weight) for n in names if tallies[n]}
+        if tallies["other-build-ids"] and not (self.dialect.heeds_build_ids or self.options.exact):
+            elf = self.program.elf
+            right = self.altered(
+                BoltAlteration(is_ours=lambda it: not it or owners.is_own_id(it, elf))
+            )
+            size = size_between(*right.tables(Stage.FINAL, self.output(Stage.FINAL)))
+            # It only adds counts, so no function is without its profile.
+            found |= (
+                {"foreign-addresses": replace(size, lost_hot_functions=())}
+                if size.moved_percent
+                else {}
+            )
+        return found
 
     def source_of(self, entry: Entry) -> str:
         addresses = self._addresses_of(entry)
@@ -265,11 +292,12 @@ class Perf2boltReference(Reference):
 
     def tool_arguments(self, tool: Tool, stage: Stage, trace: Path, out: Path) -> list[str]:
         flags = self.flags_without(
-            "perfdata", "o", "w", "pa", *(() if tool.is_reference else _OURS_ONLY)
+            "perfdata", "o", "w", "pa", "ps", *(() if tool.is_reference else _OURS_ONLY)
         )
         return [
             str(self.case.binary),
             *(["--pa"] if self.options.preaggregated else []),
+            *(["--ps"] if trace.exists() and detect(trace) is FileKind.PERF_TEXT else []),
             *("-p", str(trace), "-o", str(out)),
             *(word for file in self.other_files(out).values() for word in ("-w", str(file))),
             *(flag for flag in flags if Path(flag) != self.options.binary),
@@ -308,7 +336,8 @@ class Perf2boltReference(Reference):
 
         with plain.open("wb") as out:
             if self.options.preaggregated:
-                write_preaggregated(self.aggregate, out)
+                needs_id = self.dialect.heeds_build_ids
+                write_preaggregated(self.aggregate, out, owners.library_id(self.elf) * needs_id)
             else:
                 write_perfdata(without_deleted_marks(self.open_trace()), out)
         return plain

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import Self
 
@@ -52,6 +52,7 @@ from profref.model.profile import Profile
 from profref.profgen import pipeline
 from profref.profgen.density import density_of
 from profref.profgen.options import Options, OutputFormat
+from profref.profgen.string_hash import CxxLibrary
 from profref.versions import DEFAULT, Trait, features_of, has
 
 COUNTER_FLAGS = ("--skip-symbolization", "--use-offset=0", "--compress-recursion=0")
@@ -77,6 +78,8 @@ class ProfgenAlteration(Alteration):
     counters: "Callable[[CounterProfile, ProfgenReference], CounterProfile] | None" = None
     raw: "Callable[[Profile, ProfgenReference], Profile] | None" = None
     """These two are also given the altered conversion, for its earlier stages."""
+    finishing: Callable[[Options], Options] | None = None
+    """The options of post-processing."""
 
 
 class ProfgenReference(Reference):
@@ -121,9 +124,10 @@ class ProfgenReference(Reference):
 
     @cached_property
     def final(self) -> Profile:
-        inputs = self.raw, self.counters, self.symbolizer, self.options
         if self.case.merged:
             return total(self._of_each("finish", lambda part: part.final))
+        options = through(self.options, (each.finishing for each in _ours(self.alterations)))
+        inputs = self.raw, self.counters, self.symbolizer, options
         return self._run("finish", lambda: pipeline.finish(*inputs))
 
     @cached_property
@@ -302,6 +306,21 @@ class ProfgenReference(Reference):
         return part.function.name if part else ""
 
     def in_hash_order_of(self, outcome: Outcome) -> "ProfgenReference":
+        """A tool does not say which C++ library it was built with, so either is right."""
+        usual, output = self._with_marks_of(outcome), outcome.runs[self.product].output
+        if self.dialect.orders_contexts_by_md5 or self.product is Stage.COUNTERS or not output:
+            return usual
+        if not self.raw.context_sensitive or usual.compare(Stage.FINAL, output).agrees:
+            return usual
+        library = ProfgenAlteration(finishing=partial(replace, cxx_library=CxxLibrary.LLVM))
+        other = self.altered(library)._with_marks_of(outcome)
+        if not other.compare(Stage.FINAL, output).agrees:
+            return usual
+        text = "the contexts were visited in the order of libc++'s string hash, not libstdc++'s"
+        other._accounts["cxx-library"] = Diagnostics(warnings=[Notice("hash-order", text)])
+        return other
+
+    def _with_marks_of(self, outcome: Outcome) -> "ProfgenReference":
         counters = self.counters
         if not counters or not (ties := sorted(counters.inlined & counters.called)):
             return self
@@ -518,7 +537,17 @@ class ProfgenReference(Reference):
         if stage is not Stage.COUNTERS:
             return read_output(path, SAMPLE_PROFILES, "a sample profile")
         base = pipeline.offset_base(self.image, self._options_for(stage))
-        return read_output(path, frozenset({FileKind.COUNTERS}), "an unsymbolized profile", base)
+        output = read_output(path, frozenset({FileKind.COUNTERS}), "an unsymbolized profile", base)
+        if isinstance(output.value, CounterProfile) and not has(
+            self.llvm_version, Trait.ONE_EXTERNAL_MARK
+        ):
+            _unbias_marks(output.value, self._biases())
+        return output
+
+    def _biases(self) -> set[int]:
+        if self._input_flag(self.case.trace) not in ("perfscript", "perfdata"):
+            return set()
+        return {bias for _, bias in self.placer(self.open_trace(), Diagnostics()).samples()}
 
     def write_plain_input(self, folder: Path) -> Path:
         plain = folder / "plain.perfscript"
@@ -534,7 +563,7 @@ class ProfgenReference(Reference):
 
     def _flags_for(self, stage: Stage) -> list[str]:
         """The user's flags as they are, or changed to stop the tool at an earlier stage."""
-        ours = ("binary", "output", "salvage", *_INPUT_FLAGS)
+        ours = ("binary", "output", "salvage", "cxx-library", *_INPUT_FLAGS)
         if stage is self.product:
             return self.flags_without(*ours)
         if stage is Stage.COUNTERS:
@@ -563,10 +592,13 @@ def _require_a_conversion(options: Options, case: Case) -> None:
         raise UsageError("with these FLAGS the tool writes no profile", remedy="leave them out")
     if options.skip_symbolization and options.llvm_sample_profile:
         raise UsageError("a sample profile has no counters", remedy="drop --skip-symbolization")
-    if any(flag.lstrip("-").startswith("llvm-version") for flag in case.flags):
-        raise UsageError(
-            "--llvm-version is not among the tool's FLAGS", remedy="put it before `--`"
-        )
+
+
+def _unbias_marks(counters: CounterProfile, biases: set[int]) -> None:
+    marks = {(EXTERNAL - bias) % 2**64 for bias in biases if bias}
+    for each in counters.contexts.values():
+        for source, target in [branch for branch in each.branches if branch[0] in marks]:
+            each.branches[EXTERNAL, target] += each.branches.pop((source, target))
 
 
 def _first_undecodable(function: Function | None, image: Image) -> int | None:

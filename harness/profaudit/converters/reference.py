@@ -123,6 +123,10 @@ class Reference(ABC):
     """LLVM's tool does. The reference always does."""
 
     def __init__(self, case: Case, llvm_version: int, dialect: Dialect) -> None:
+        if any(flag.lstrip("-").startswith("llvm-version") for flag in case.flags):
+            raise UsageError(
+                "--llvm-version is not among the tool's FLAGS", remedy="put it before `--`"
+            )
         self.case = case
         self.llvm_version = llvm_version
         self.dialect = dialect

@@ -20,7 +20,7 @@ from profref.diagnostics import InputError, UnsupportedError
 from profref.formats.detect import FileKind, detect
 from profref.formats.forms import Form, forms_met
 from profref.merge import Part
-from profref.versions import DEFAULT
+from profref.versions import DEFAULT, Trait, has
 
 LOG_LINES = 12
 LOG_WIDTH = 300
@@ -131,7 +131,9 @@ def _input(tool: Tool, reference: Reference, folder: Path) -> Path:
 def needs_perf_data(tool: Tool, trace: Path) -> bool:
     """A tool that takes no perf-script text gets the same events as perf.data."""
     reads_text = tool.is_reference or converter(tool.kind).reads_text
-    return not reads_text and detect(trace) is FileKind.PERF_SCRIPT
+    kind = detect(trace)
+    is_too_new = kind is FileKind.PERF_TEXT and not has(tool.major or DEFAULT, Trait.READS_PERFTEXT)
+    return not reads_text and (kind is FileKind.PERF_SCRIPT or is_too_new)
 
 
 def stage_command(

@@ -115,7 +115,7 @@ def _counted_places(image: Image, span: Range) -> Iterator[tuple[int, str, str]]
         return
     for instruction in image.code.between(*span):
         for function, raw in image.frames_at(instruction.address)[-1:]:
-            location = discriminators.decode(raw, image.flow_sensitive).location
+            location = discriminators.decode(raw, image.flow_sensitive, image.probe_marks).location
             yield instruction.address, function, str(location)
 
 

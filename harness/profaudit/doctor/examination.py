@@ -114,7 +114,7 @@ class Examination:
         counts: Counter[tuple[int, int]] = Counter()
         for sample, bias, _, _ in self.specimens:
             if bias is not None:
-                for source, target, _ in sample.branches:
+                for source, target, *_ in sample.branches:
                     counts[source - bias, target - bias] += sample.weight
         return counts
 

@@ -29,7 +29,7 @@ def is_padding(record: BranchRecord) -> bool:
 
 
 def is_interrupt(record: BranchRecord, bias: int, code: Code) -> bool:
-    source, target, _ = record
+    source, target = record.source, record.target
     if not (source and target):
         return not is_padding(record)
     if code.elf.layout.is_kernel:

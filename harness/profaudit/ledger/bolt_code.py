@@ -4,13 +4,16 @@ import re
 import signal
 from collections import Counter
 from dataclasses import replace
-from itertools import takewhile
+from itertools import pairwise, takewhile
+from operator import attrgetter
 
 from profaudit.converters.perf2bolt import BoltAlteration
 from profaudit.ledger.bolt_loading import BoltStudy
 from profaudit.ledger.effect import Effect, crash, refusal
+from profaudit.results.check import FailureKind
 from profref.bolt import pipeline
 from profref.bolt.edges import locate, sampled_addresses
+from profref.bolt.program.ehframe import call_site_table
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.relocations import Pointer, rows
@@ -21,6 +24,7 @@ from profref.model.fdata import Aggregate, BlockCount, BlockProfile, Location, R
 from profref.versions import Trait, has
 
 _ADD_ABS_LO12_NC = 277
+_exception_table = attrgetter("exception_table")
 _ADR, _ADR_MASK = 0x1000_0000, 0x9F00_0000
 
 
@@ -215,4 +219,21 @@ def branch_to_unmarked_code(study: BoltStudy) -> Effect | None:
         ):
             trigger = f"the code at {function.address:#x} is branched to, but marked as data"
             return Effect(trigger, failure=crash(signal.SIGSEGV))
+    return None
+
+
+def shared_action_table(study: BoltStudy) -> Effect | None:
+    """A call-site table is read to its stated end, even where another table starts before it."""
+    program, analysis = study.reference.program, _analysis(study)
+    owners = sorted((f for f in program.functions if f.exception_table), key=_exception_table)
+    for function, later in pairwise(owners):
+        section = program.section_at(function.exception_table)
+        if not section or later.exception_table == function.exception_table:
+            continue
+        table = call_site_table(program.elf, section, function.exception_table, function.address)
+        if section.address + table.end > later.exception_table and analysis.is_readable(function):
+            trigger = f"the call sites of {function.name} run over those of {later.name}"
+            return Effect(
+                trigger, failure=lambda it: it.kind in (FailureKind.CRASH, FailureKind.HANG)
+            )
     return None

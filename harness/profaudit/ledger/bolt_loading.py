@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from profaudit.converters.perf2bolt import BoltAlteration, Perf2boltReference
 from profaudit.converters.reference import Alteration, Events
-from profaudit.ledger.effect import Effect, Study
+from profaudit.ledger.effect import Effect, Study, refusal
 from profref.addrspace import mappings
+from profref.bolt import owners
+from profref.formats.detect import FileKind
 from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken, add_taken
 from profref.model.layout import Segment
 from profref.model.trace import KERNEL_PID, Comm, Event, Fork, Mmap, Sample
@@ -127,6 +129,51 @@ def _nothing_read_with_stacks(study: BoltStudy) -> Effect | None:
     if not study.has_stacks:
         return None
     return Effect("the samples have call stacks", BoltAlteration(aggregate=lambda _: Aggregate()))
+
+
+def own_id_taken_for_another(study: BoltStudy) -> Effect | None:
+    """An id must equal a library's as text. In a program, any id is another file's."""
+    if not study.diagnostics.account.tallies["own-build-ids"]:
+        return None
+    wanted = owners.library_id(study.reference.elf)
+    alteration = BoltAlteration(is_ours=lambda build_id: build_id == wanted)
+    return Effect("some addresses have the binary's own build id", alteration)
+
+
+def type_runs_into_next_branch(study: BoltStudy) -> Effect | None:
+    """The type is read up to a slash, and perf 6.1 prints none before the next branch's.
+
+    So that branch is lost, and the type is not `RET`. After a sample's last branch, the next is
+    another sample's, which is then read as the rest of this one.
+    """
+    options = study.reference.options
+    if options.basic or options.preaggregated or study.kind is FileKind.PERF_TEXT:
+        return None
+    pids = set(_loads_by_pid(study))
+
+    def halved(events: Events) -> Iterator[Event]:
+        begun: Sample | None = None
+        for event in events:
+            if not isinstance(event, Sample) or not event.branches:
+                yield event
+                continue
+            for _ in range(event.weight):
+                if not begun and pids and event.pid not in (None, *pids):
+                    continue
+                rest = event.branches[1:] if begun else event.branches
+                kept = tuple(branch._replace(type=0) for branch in rest[::2])
+                first = begun or event._replace(branches=(), weight=1)
+                begun = first._replace(branches=first.branches + kept)
+                if len(rest) % 2 == 0:
+                    yield begun
+                    begun = None
+
+    return Effect(
+        "the tool's perf may print no speculation field after a branch's type, as 6.1 does",
+        Alteration(events=halved),
+        failure=refusal("malformed field"),
+        by_chance=True,
+    )
 
 
 def _moving(move: Callable[[int], int]) -> Callable[[Aggregate], Aggregate]:

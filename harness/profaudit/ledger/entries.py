@@ -25,6 +25,8 @@ class Reproducer:
     flags: tuple[str, ...] = ()
     environment: tuple[str, ...] = ()
     """`NAME=VALUE`, for the tool."""
+    old_perf: bool = False
+    """The tool is to run Debian 12's perf, even if it is a version that misreads that one."""
     refused: bool = False
     """The trace is not fit to convert, so `check` exits with status 2."""
     control: "Reproducer | None" = None
@@ -49,6 +51,12 @@ class Entry:
     code of the cause that `profaudit doctor` gives."""
     followed: bool = False
     """In place of a predictor, where most builds meet it: the reference miscounts likewise."""
+    limit: bool = False
+    """The tool does not claim to handle this, or the input is at fault. It is no bug."""
+    ordinary: bool = False
+    """A common way to build and record sets it off."""
+    form_of: str = ""
+    """The entry with the same cause. It lists this one, and allowing it allows this one."""
     reported_by: tuple[int, ...] = ()
     """Versions that name such a fault themselves, which is all that the suite can ask."""
 

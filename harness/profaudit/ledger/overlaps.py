@@ -102,7 +102,9 @@ def _fit_to_outcome(study: Study[ProfgenReference]) -> Fit:
     sampled = [i.address for span, _ in flatten(spans) for i in image.code.between(*span)]
 
     def is_written(frame: Frame) -> bool:
-        location = discriminators.decode(frame.location, image.flow_sensitive).location
+        location = discriminators.decode(
+            frame.location, image.flow_sensitive, image.probe_marks
+        ).location
         return (frame.function, str(location)) in written
 
     def fit(sequence: RowSequence, look_up: LineLookup) -> int:

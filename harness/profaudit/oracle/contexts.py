@@ -125,7 +125,10 @@ def _callers(calls: CallSites, address: int, image: Image) -> CounterContext:
     if not all(inlined):
         return ()
     return tuple(
-        Frame(function, discriminators.decode(location, image.flow_sensitive).location)
+        Frame(
+            function,
+            discriminators.decode(location, image.flow_sensitive, image.probe_marks).location,
+        )
         for frames in inlined
         for function, location in frames
     )[:-1]

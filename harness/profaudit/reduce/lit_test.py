@@ -30,6 +30,7 @@ INPUTS = "Inputs"
 _SUFFIXES = {
     FileKind.PERF_DATA: ".data",
     FileKind.PERF_SCRIPT: ".perfscript",
+    FileKind.PERF_TEXT: ".perftext",
     FileKind.PREAGGREGATED: ".preagg",
 }
 _TOOL = "\0tool"

@@ -42,7 +42,7 @@ class ToolKind(StrEnum):
         "perf2bolt",
         "perf2bolt",
         "BOLT|perf2bolt",
-        (FileKind.FDATA, FileKind.YAML, FileKind.PREAGGREGATED),
+        (FileKind.FDATA, FileKind.YAML, FileKind.PREAGGREGATED, FileKind.PERF_TEXT),
         "bolt",
         Merger("merge-fdata", "merge multiple fdata"),
     )

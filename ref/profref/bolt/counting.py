@@ -8,7 +8,7 @@ from typing import NamedTuple
 from profref.diagnostics import Diagnostics, Drop
 from profref.model.fdata import OUTSIDE, Aggregate, Arrival, Run, Taken, add_taken
 from profref.model.layout import Layout
-from profref.model.trace import BranchRecord, Sample
+from profref.model.trace import RETURN, BranchRecord, Sample
 
 INTERRUPT_SPACE = 0xFFFF_8000_0000_0000
 """A branch with an end at or above this address is taken to be an interrupt's."""
@@ -66,12 +66,14 @@ class BranchCounter:
         distrust_skylake: bool = False,
         keep_outside_sources: bool = False,
         skip_zero_sources: bool = False,
+        heed_types: bool = False,
     ) -> None:
         self.span = Span(layout)
         self.diagnostics = diagnostics
         self.keep_interrupts = keep_interrupts
         self.keep_outside_sources = keep_outside_sources
         self.skip_zero_sources = skip_zero_sources
+        self.heed_types = heed_types
         self.awaits_skylake = distrust_skylake
         self.skipped = 0
         """How many of each sample's newest records are not trusted."""
@@ -79,6 +81,7 @@ class BranchCounter:
         """Each record, after the next newer one of its sample if there is one."""
         self.newest_pairs: Counter[tuple[Branch, Branch]] = Counter()
         self.runs: dict[Run, Taken] = {}
+        self._returns: set[int] = set()
         self._loads: Counter[tuple[int, int]] = Counter()
 
     def add(self, sample: Sample, bias: int) -> None:
@@ -105,7 +108,7 @@ class BranchCounter:
             run = Run(branch.origin, branch.target, newer.source if newer else None)
             add_taken(self.runs, run, Taken(count, count * branch.mispredicted))
         self.pairs.clear()
-        aggregate = Aggregate(self.runs, loads=dict(self._loads))
+        aggregate = Aggregate(self.runs, frozenset(self._returns), loads=dict(self._loads))
         return Counted(aggregate, _repeated_runs(self.newest_pairs))
 
     def branches_of(self, records: Sequence[BranchRecord], bias: int) -> list[Branch]:
@@ -127,6 +130,10 @@ class BranchCounter:
         touches, target = from_inside or to_inside, span.rebased(target, bias)
         if self.skip_zero_sources and source in (0, bias % 2**64):
             return Branch(None, target, Arrival.FROM_INSIDE, record.mispredicted, touches)
+        if self.heed_types and record.type == RETURN:
+            if origin == OUTSIDE:
+                return Branch(rebased, target, Arrival.BY_RETURN, record.mispredicted, touches)
+            self._returns.add(origin)
         return Branch(rebased, target, origin, record.mispredicted, touches)
 
 

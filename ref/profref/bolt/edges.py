@@ -33,6 +33,8 @@ class Edges:
     fallen_to_start: Counter[Place] = field(default_factory=Counter)
     """By source. A block that BOLT added can have the original offset 0."""
 
+    bytes_run: Counter[Function] = field(default_factory=Counter)
+
     def add(self, source: Place, target: Place, taken: Taken) -> None:
         add_taken(self.counts, (source, target), taken)
 
@@ -104,6 +106,7 @@ def add_run(
     after_call = is_return and analysis.dialect.returns_mark_call_continuations
     steps = None
     if function is last_function:
+        edges.bytes_run[original(function, analysis)] += count * (end - run.start)
         steps = _fall_throughs(function, run, end, after_call, analysis)
     if steps is None:
         edges.mismatched += count

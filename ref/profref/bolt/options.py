@@ -1,5 +1,6 @@
 """What perf2bolt's flags ask for."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,12 +33,20 @@ class Options:
     strict: bool = True
     """Trust the binary's relocations, if it has them, to show every target of an indirect jump."""
     allow_stripped: bool = False
+    lite: bool | None = None
+    """Decode only sampled functions. If not given, on x86-64 outside strict mode."""
+    skip_funcs: tuple[re.Pattern[str], ...] = ()
+    itrace: bool = False
+    """perf is to decode instruction traces. profref takes only recordings that have none."""
 
     yaml: bool = False
     """The output is to be YAML, which profref can check but not write."""
     save_profile: Path | None = None
     """Where a YAML profile is to go besides the output."""
     profile_use_dfs: bool = False
+    verbosity: int = 0
+    profile_density_threshold: float = 60
+    profile_density_cutoff_hot: int = 990_000
     salvage: bool = False
     exact: bool = False
     """Count rightly where the rules follow a miscount of LLVM's."""

@@ -6,18 +6,20 @@ recording --count--> Aggregate --attribute--> Conversion
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
-from profref.bolt import offsets
+from profref.bolt import offsets, owners
 from profref.bolt.blocks import count_by_block
 from profref.bolt.counting import BranchCounter, Counted, count_hits
+from profref.bolt.density import density_of
 from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
 from profref.bolt.imputation import impute_runs
 from profref.bolt.loads import name_loads
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.bolt.program.flow import Analysis
+from profref.bolt.program.functions import Function
 from profref.bolt.program.relocations import Relocations
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
@@ -66,6 +68,8 @@ class Conversion:
     """None in a dialect that prints none."""
     unverified: Mapping[str, str]
     """By name, the functions for which perf2bolt may rightly differ, each with the reason."""
+    density: float | None = None
+    """None if the samples are basic."""
 
 
 def open_program(
@@ -78,6 +82,10 @@ def open_program(
     program = kind(Elf(binary), options.dialect, relocations)
     if options.spe and program.elf.machine is not Machine.AARCH64:
         raise UsageError("-spe is available only on AArch64.", remedy="leave out --spe")
+    if options.lite and options.strict and program.has_relocations:
+        raise UsageError(
+            "-strict and -lite cannot be used at the same time", remedy="add --strict=0"
+        )
     if not len(program.elf.symbol_table) and not options.allow_stripped:
         raise InputError(
             binary,
@@ -99,18 +107,37 @@ def open_program(
     return program
 
 
-def read_input(path: Path, program: Program, options: Options) -> Staged[Aggregate]:
+def read_input(
+    path: Path, program: Program, options: Options, is_ours: Callable[[str], bool] | None = None
+) -> Staged[Aggregate]:
+    """`is_ours` stands in for the rule of `owners`."""
     if not options.preaggregated:
         return count(Recording(path, options.salvage), program, options)
     with accounting() as diagnostics:
-        return Staged(_read_preaggregated(path, program, options, diagnostics), diagnostics)
+        is_ours = is_ours or partial(owners.is_ours, elf=program.elf, options=options)
+        return Staged(
+            _read_preaggregated(path, program, options, is_ours, diagnostics), diagnostics
+        )
 
 
 def _read_preaggregated(
-    path: Path, program: Program, options: Options, diagnostics: Diagnostics
+    path: Path,
+    program: Program,
+    options: Options,
+    is_ours: Callable[[str], bool],
+    diagnostics: Diagnostics,
 ) -> Aggregate:
+    @cache
+    def noting(build_id: str) -> bool:
+        if build_id and not owners.is_own_id(build_id, program.elf):
+            diagnostics.account.tallies["other-build-ids"] += 1
+        elif build_id:
+            diagnostics.account.tallies["own-build-ids"] += 1
+        return is_ours(build_id)
+
     kinds = ALL_KINDS if options.dialect.trace_records else "BFf"
-    aggregate = read_preaggregated(path, kinds, diagnostics)
+    lenient = options.dialect.optional_mispredictions
+    aggregate = read_preaggregated(path, kinds, diagnostics, lenient=lenient, is_ours=noting)
     if not (aggregate.runs or aggregate.hits):
         remedy = "check that the program that wrote it had samples to count"
         raise InputError(path, "holds no samples", remedy=remedy, code="no-samples")
@@ -152,6 +179,7 @@ def branch_counter(
         keep_outside_sources=options.impute_trace_fall_through,
         # perf2bolt rebases address 0 to the value that marks a trace record without a branch.
         skip_zero_sources=program.layout.relocatable and options.dialect.trace_records,
+        heed_types=options.dialect.heeds_branch_types,
     )
 
 
@@ -159,6 +187,11 @@ def aggregate_of(
     counted: Counted, path: Path, program: Program, options: Options, diagnostics: Diagnostics
 ) -> Aggregate:
     """What is left to do at the end of the trace at `path`."""
+    if options.itrace and diagnostics.account.tallies["aux-bytes"]:
+        raise UnsupportedError(
+            f"--itrace: {path} has an instruction trace, which profref does not decode",
+            remedy="make branch samples first: perf inject --itrace=i1000il --strip -i IN -o OUT",
+        )
     warn_of_repeats(counted.repeats, program, diagnostics)
     if diagnostics.first("no-mmap") and not diagnostics.account.used and not program.is_kernel:
         process = f'PID "{options.pid}" for ' if options.pid else ""
@@ -174,7 +207,24 @@ def aggregate_of(
 
 def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
     sampled = map(program.functions.reaching, set(sampled_addresses(aggregate)))
-    return Analysis(program, {f for f in sampled if f}, options.dialect, strict=options.strict)
+    return Analysis(
+        program,
+        {f for f in sampled if f},
+        options.dialect,
+        strict=options.strict,
+        lite=options.lite,
+        skipped=_skipped(program, options),
+    )
+
+
+def _skipped(program: Program, options: Options) -> set[Function]:
+    """A function and its fragments are skipped together."""
+    return {
+        member
+        for function in (program.functions if options.skip_funcs else ())
+        if any(pattern.search(name) for pattern in options.skip_funcs for name in function.names)
+        for member in function.family()
+    }
 
 
 def attribute(
@@ -191,6 +241,7 @@ def attribute(
     analysis = analyse(aggregate, program, options)
     bolted = program.bat is not None
     unverified: dict[str, str] = {}
+    density = None
     if options.basic:
         places = count_places(aggregate, analysis)
         hits = {location(place, program): count for place, count in places.items()}
@@ -203,6 +254,7 @@ def attribute(
         unverified = dict.fromkeys(loads.unnamed, "it loads from data that is in no sized symbol")
         fdata = Fdata(_named_edges(edges, program, options), loads.counts, bolted=bolted)
         with_samples = {place.function for ends in edges.counts for place in ends if place.function}
+        density = density_of(edges, analysis, options.profile_density_cutoff_hot)
     for function in with_samples:
         if doubt := analysis.doubt(function):
             unverified[program.profile_name(function)] = doubt
@@ -213,7 +265,9 @@ def attribute(
     if options.dialect.prints_statistics:
         writes_yaml = options.yaml or options.save_profile is not None
         statistics = count_functions(with_samples, analysis, writes_yaml=writes_yaml)
-    return Staged(Conversion(fdata, statistics, dict(sorted(unverified.items()))), diagnostics)
+    return Staged(
+        Conversion(fdata, statistics, dict(sorted(unverified.items())), density), diagnostics
+    )
 
 
 def block_profile(

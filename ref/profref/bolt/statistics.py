@@ -19,11 +19,11 @@ def count_functions(
     regular = [function for function in analysis.program.functions if not function.is_plt_entry]
     sampled = [function for function in regular if function in with_samples]
     decodes = writes_yaml or analysis.dialect.statistics_decode_bolted_code
-    profiled = sum(_counts_as_profiled(function, analysis, decodes) for function in sampled)
+    profiled = sum(counts_as_profiled(function, analysis, decodes) for function in sampled)
     return Statistics(profiled, len(regular), len(sampled) - profiled)
 
 
-def _counts_as_profiled(function: Function, analysis: Analysis, decodes: bool) -> bool:
+def counts_as_profiled(function: Function, analysis: Analysis, decodes: bool) -> bool:
     """Only a simple function does. One that BOLT split is no longer simple, but it was, and the
     profile is for the original; so it counts, once, by its hot fragment."""
     bat = analysis.program.bat

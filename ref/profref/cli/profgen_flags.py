@@ -8,6 +8,7 @@ from profref.cli.flags import Flag, choice, integer, names, parse_flags
 from profref.diagnostics import UnsupportedError, UsageError
 from profref.dialect import Dialect, for_llvm
 from profref.profgen.options import Options, OutputFormat
+from profref.profgen.string_hash import CxxLibrary
 from profref.versions import DEFAULT
 
 _depth = integer(-1, 2**31 - 1)
@@ -23,6 +24,10 @@ def _format(text: str) -> OutputFormat:
             remedy="use text, binary or extbinary",
         )
     return OutputFormat(text)
+
+
+def _library(text: str) -> CxxLibrary:
+    return CxxLibrary(choice(*CxxLibrary)(text))
 
 
 def _optional_path(text: str) -> Path | None:
@@ -46,7 +51,9 @@ FLAGS = (
     Flag("salvage", "Convert the sound records of a damaged trace (profref only)."),
     Flag("exact", "Do not follow the miscounts of LLVM's tool (profref only)."),
     Flag("llvm-version", f"Follow this LLVM's policy (profref only). Default: {DEFAULT}.",
-         integer(16, 999)),
+         integer(15, 999)),
+    Flag("cxx-library", "The C++ library of that LLVM: libstdc++ or libc++ (profref only).",
+         _library),
     Flag("ignore-stack-samples", "Make a profile without calling contexts."),
     Flag("compress-recursion", "The longest cycle of calls to fold; -1 for any.", _depth),
     Flag("csprof-max-context-depth", "Keep this many callers; -1 for all.", _depth,

@@ -14,19 +14,15 @@ SHORTEST_BATCH = 8
 """Fewer samples than this are quicker to count one by one."""
 
 _new = tuple.__new__  # Twice as fast as calling a named tuple's class.
-_FLAGS = len(BranchRecord._fields) - 2
 
 
 def flags_of(record: BranchRecord) -> int:
-    """The fields after its two ends, one bit each."""
-    return sum(flag << place for place, flag in enumerate(record[2:]))
+    """The fields after its two ends, in one byte."""
+    return record.type << 1 | record.mispredicted
 
 
 def record_of(source: int, target: int, flags: int) -> BranchRecord:
-    return _new(BranchRecord, (source, target, *_FLAG_VALUES[flags]))
-
-
-_FLAG_VALUES = [[bool(flags >> at & 1) for at in range(_FLAGS)] for flags in range(1 << _FLAGS)]
+    return _new(BranchRecord, (source, target, bool(flags & 1), flags >> 1))
 
 
 class Records(NamedTuple):

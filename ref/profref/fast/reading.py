@@ -86,7 +86,8 @@ class BulkReading:
     def _read(
         self, source: Source, kind: FileKind, diagnostics: Diagnostics, damage: Damage
     ) -> Iterator[Event]:
-        if source.file and source.path.stat().st_size < SHORTEST_FILE:
+        is_short = source.file and source.path.stat().st_size < SHORTEST_FILE
+        if is_short or kind is FileKind.PERF_TEXT:
             return read_events(source, kind, diagnostics, damage)
         if kind is not FileKind.PERF_DATA:
             return self._read_text(Reader(source, diagnostics, damage))

@@ -15,6 +15,7 @@ class FileKind(StrEnum):
     COFF = "a COFF binary"
     PERF_DATA = "a perf.data recording"
     PERF_SCRIPT = "a perf script trace"
+    PERF_TEXT = "perf2bolt's saved output of perf"
     TEXT_PROFILE = "a text sample profile"
     BINARY_PROFILE = "a binary sample profile"
     COUNTERS = "an unsymbolized profile"
@@ -25,12 +26,13 @@ class FileKind(StrEnum):
     UNKNOWN = "of no known format"
 
 
-TRACES = frozenset({FileKind.PERF_DATA, FileKind.PERF_SCRIPT})
+TRACES = frozenset({FileKind.PERF_DATA, FileKind.PERF_SCRIPT, FileKind.PERF_TEXT})
 
 _MAGICS = {
     FileKind.ELF: rb"\x7fELF",
     FileKind.COFF: rb"MZ.{0,62}\0",
     FileKind.PERF_DATA: rb"PERFILE2|2ELIFREP|PERFFILE",
+    FileKind.PERF_TEXT: rb"PERFTEXT;",
     # "SPROF42" and a format byte, as one ULEB128 number.
     FileKind.BINARY_PROFILE: rb"[\x80-\xff][\xe4\xe5]\xd0\xb1\xf4\xc9\x94\xa8\x53",
 }

@@ -9,6 +9,7 @@ from profref.diagnostics import Diagnostics, InputError
 from profref.formats.damage import Damage
 from profref.formats.detect import TRACES, FileKind, kind_of, wrong_kind
 from profref.formats.perfscript import PRINT_REMEDY, read_perfscript
+from profref.formats.perftext import read_perftext
 from profref.formats.source import Source, open_source
 from profref.model.trace import Event, Sample
 
@@ -20,6 +21,8 @@ def read_events(
 ) -> Iterator[Event]:
     from profref.formats.perfdata import read_perfdata
 
+    if kind is FileKind.PERF_TEXT:
+        return read_perftext(source, diagnostics, damage)
     read = read_perfdata if kind is FileKind.PERF_DATA else read_perfscript
     return read(source, diagnostics, damage)
 

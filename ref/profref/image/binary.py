@@ -19,6 +19,7 @@ from profref.image.functions import FunctionRange, Functions
 from profref.image.names import source_function
 from profref.image.probes import Probes, ProbeTable, has_probes
 from profref.image.probes.lookup import at_instructions
+from profref.image.probes.marks import ProbeMarks
 from profref.image.probes.tree import ProbeNode
 from profref.model.profile import Frame
 
@@ -43,6 +44,8 @@ class Reading:
     line_name: Callable[[str], str] = source_function
     """Turns a DWARF name into the one that a line profile uses."""
     probe_table: Callable[[Sequence[ProbeNode], Code], ProbeTable] = at_instructions
+    probe_marks: ProbeMarks = ProbeMarks.INDEX_AND_BASE
+    probes_from_debug_file: bool = False
     dwo_beside_binary: bool = True
 
 
@@ -69,7 +72,10 @@ class Image:
         self.symbol_file = self.debug_file if self.stripped else self.elf
         self.symbols = self.symbol_file.symbol_table
         self.code = reading.code(self.elf, self.symbol_file, reading.decoder)
-        self._uses_probes = use_probes and has_probes(self.elf)
+        self.probe_marks = reading.probe_marks
+        from_debug_file = reading.probes_from_debug_file and has_probes(self.debug_file)
+        self._probe_file = self.debug_file if from_debug_file else self.elf
+        self._uses_probes = use_probes and has_probes(self._probe_file)
         self._split_files = self._find_split_files(dwp)
         rename = str if self._uses_probes else reading.line_name
         self.debug = self._open_dwarf(self.code.holds, rename)
@@ -124,7 +130,9 @@ class Image:
         if not self._uses_probes:
             return None
         table = self._reading.probe_table
-        return Probes(self.elf, self.symbols, self.code, self.functions, self._diagnostics, table)
+        return Probes(
+            self._probe_file, self.symbols, self.code, self.functions, self._diagnostics, table
+        )
 
     @cached_property
     def flow_sensitive(self) -> bool:

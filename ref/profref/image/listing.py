@@ -92,8 +92,7 @@ class _Style:
     def _frame(self, frame: Frame) -> str:
         location = frame.location
         if self.probe_indexes:  # A call's discriminator holds its probe's index, above 3 bits.
-            has_base = location.discriminator >> 28 & 1
-            location = Location(location.discriminator >> 3 & (0x1FFF if has_base else 0xFFFF))
+            location = Location(self.image.probe_marks.index(location.discriminator))
         return f"{self.name(frame.function)}:{location}"
 
 

@@ -19,12 +19,22 @@ def module_name(path: str) -> str | None:
     return match and (match[1] or match[2]).replace("-", "_")
 
 
+BRANCH_TYPES = (
+    *("", "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET", "SYSCALL", "SYSRET", "COND_CALL"),
+    *("COND_RET", "ERET", "IRQ", "SERROR", "NO_TX", "FAULT_ALGN"),
+)
+"""perf's names, by number. The last stands for all the extended types, which are faults."""
+RETURN = BRANCH_TYPES.index("RET")
+
+
 class BranchRecord(NamedTuple):
     """One taken branch."""
 
     source: int
     target: int
     mispredicted: bool = False
+    type: int = 0
+    """One of `BRANCH_TYPES`, if the recording saved it."""
 
 
 class Sample(NamedTuple):

@@ -1,10 +1,11 @@
 """The order in which the pre-inliner visits functions: callers before callees."""
 
-from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator
 
 from profref.profgen.context_tree import Node
 from profref.profgen.functions import entry_count
+from profref.profgen.options import Options
 
 Graph = dict[str, dict[str, int]]
 """Each function's callees, in name order, with how often it calls them."""
@@ -19,28 +20,32 @@ def call_count(node: Node) -> int:
     return max(counted, entry_count(node.profile))
 
 
-def top_down_order(root: Node, cold: int, sort_cycles: bool) -> list[str]:
-    graph = _call_graph(root, cold)
+def top_down_order(root: Node, cold: int, options: Options) -> list[str]:
+    stable = options.dialect.stable_call_graph
+    graph = _call_graph(root, cold, sum) if stable else _call_graph(root, 0, max)
     order: list[str] = []
     for cycle in reversed(list(_strong_components(graph))):
-        order += _by_heaviest_calls(cycle, graph) if sort_cycles else reversed(cycle)
+        if options.sort_call_cycles:
+            order += _by_heaviest_calls(cycle, graph, after_all_callers=stable)
+        else:
+            order += reversed(cycle)
     return order
 
 
-def _call_graph(root: Node, cold: int) -> Graph:
+def _call_graph(root: Node, cold: int, combine: Callable[[list[int]], int]) -> Graph:
     """Cold calls are left out: they come and go between runs, and the order would with them."""
-    weights: dict[str, Counter[str]] = {}
+    counts: dict[str, defaultdict[str, list[int]]] = {}
     for node in root.descendants():
-        weights.setdefault(node.function, Counter())
+        counts.setdefault(node.function, defaultdict(list))
         if node.parent is not None and node.parent is not root:
-            weights[node.parent.function][node.function] += call_count(node)
+            counts[node.parent.function][node.function].append(call_count(node))
     return {
         caller: {
             callee: weight
-            for callee, weight in sorted(callees.items())
-            if weight > cold or not cold
+            for callee, calls in sorted(callees.items())
+            if (weight := combine(calls)) > cold or not cold
         }
-        for caller, callees in sorted(weights.items())
+        for caller, callees in sorted(counts.items())
     }
 
 
@@ -72,10 +77,11 @@ def _strong_components(graph: Graph) -> Iterator[list[str]]:
             yield component
 
 
-def _by_heaviest_calls(cycle: list[str], graph: Graph) -> list[str]:
+def _by_heaviest_calls(cycle: list[str], graph: Graph, *, after_all_callers: bool) -> list[str]:
     """Order functions that call each other so that the heaviest calls go downwards.
 
-    Those calls are a maximum spanning tree (Kruskal's), which is then sorted topologically.
+    Those calls are a maximum spanning tree (Kruskal's), which is then walked breadth first. A
+    function comes after the first of its callers in the tree, or after all of them.
     """
     if len(cycle) == 1:
         return cycle
@@ -96,7 +102,7 @@ def _by_heaviest_calls(cycle: list[str], graph: Graph) -> list[str]:
         order.append(caller := ready.popleft())
         for callee in graph[caller]:
             if caller in tree_callers[callee]:
-                tree_callers[callee].remove(caller)
+                tree_callers[callee] -= {caller} if after_all_callers else tree_callers[callee]
                 if not tree_callers[callee]:
                     ready.append(callee)
     return order

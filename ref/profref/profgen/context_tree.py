@@ -1,10 +1,12 @@
 """A context-sensitive profile as a tree of calls."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from profref.model.profile import NOWHERE, Context, Frame, FunctionProfile, Location, guid
+from profref.profgen.options import Options
 
 
 class Call(NamedTuple):
@@ -14,19 +16,35 @@ class Call(NamedTuple):
     callee: str
 
 
-def visiting_order(call: Call) -> int:
-    """LLVM visits a node's children in the order of this hash. It means nothing, but it is
-    the same everywhere, and it decides which of two merging contexts keeps its attributes."""
-    site = call.site.discriminator << 32 | call.site.line
-    return (guid(call.callee) + 33 * site) % 2**64
+Order = Callable[[Call], int]
+
+
+def visiting_order(options: Options) -> Order:
+    """LLVM visits a node's children in the order of a hash. It means nothing, but it breaks the
+    pre-inliner's ties, and decides which of two merging contexts keeps its attributes."""
+    dialect = options.dialect
+    library = None if dialect.orders_contexts_by_md5 else options.cxx_library
+
+    @cache
+    def call_hash(call: Call) -> int:
+        name = call.callee
+        name_hash = library.hash(name.encode(errors="surrogateescape")) if library else guid(name)
+        high, low = reversed(call.site) if dialect.orders_sites_by_discriminator else call.site
+        return (name_hash + 33 * (high << 32 | low)) % 2**64
+
+    return call_hash
+
+
+_NO_CALL = Call(NOWHERE, "")
 
 
 class Node:
     """One context. It has no profile if it is only on the way to others."""
 
-    __slots__ = ("call", "children", "parent", "profile")
+    __slots__ = ("call", "children", "order", "parent", "profile")
 
-    def __init__(self, parent: "Node | None" = None, call: Call = Call(NOWHERE, "")) -> None:  # noqa: B008
+    def __init__(self, order: Order, parent: "Node | None" = None, call: Call = _NO_CALL) -> None:
+        self.order = order
         self.parent = parent
         self.call = call
         self.profile: FunctionProfile | None = None
@@ -40,13 +58,13 @@ class Node:
         """Made if need be."""
         node = self.children.get(call)
         if node is None:
-            node = self.children[call] = Node(self, call)
+            node = self.children[call] = Node(self.order, self, call)
         return node
 
     def ordered_children(self) -> list["Node"]:
         if len(self.children) < 2:
             return list(self.children.values())
-        return [self.children[call] for call in sorted(self.children, key=visiting_order)]
+        return [self.children[call] for call in sorted(self.children, key=self.order)]
 
     def descendants(self) -> Iterator["Node"]:
         """Breadth first."""
@@ -75,9 +93,9 @@ class Node:
         return tuple(reversed(frames))
 
 
-def build_tree(functions: dict[Context, FunctionProfile]) -> Node:
+def build_tree(functions: dict[Context, FunctionProfile], options: Options) -> Node:
     """The tree shares the profiles that it is given."""
-    root = Node()
+    root = Node(visiting_order(options))
     for context, profile in functions.items():
         node, site = root, NOWHERE
         for function, location in context:

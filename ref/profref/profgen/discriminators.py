@@ -7,10 +7,10 @@ are set, it holds a probe's index instead. Flow-sensitive discriminators are not
 
 from typing import NamedTuple
 
+from profref.image.probes.marks import ProbeMarks
 from profref.model.profile import Location
 
 _PROBE_MARK = 0b111
-_PROBE_HAS_BASE = 1 << 28
 
 
 class SourceLine(NamedTuple):
@@ -18,21 +18,18 @@ class SourceLine(NamedTuple):
     duplication_factor: int
 
 
-def decode(raw: Location, flow_sensitive: bool) -> SourceLine:
+def decode(
+    raw: Location, flow_sensitive: bool, marks: ProbeMarks = ProbeMarks.INDEX_AND_BASE
+) -> SourceLine:
     """The location that the profile uses for a location in DWARF, and its duplication factor."""
     value = raw.discriminator
     if flow_sensitive:
         return SourceLine(raw, 1)
     if value & _PROBE_MARK == _PROBE_MARK and value != _PROBE_MARK:
-        base = value >> 16 & 0b111 if value & _PROBE_HAS_BASE else probe_index(value)
-        return SourceLine(Location(raw.line, base), 1)
+        return SourceLine(Location(raw.line, marks.base(value)), 1)
     base, rest = _take_field(value)
     factor, _ = _take_field(rest)
     return SourceLine(Location(raw.line, base), factor or 1)
-
-
-def probe_index(discriminator: int) -> int:
-    return discriminator >> 3 & (0x1FFF if discriminator & _PROBE_HAS_BASE else 0xFFFF)
 
 
 def _take_field(bits: int) -> tuple[int, int]:

@@ -2,14 +2,16 @@
 
 from profref.model.profile import Attribute, Context, Frame, FunctionProfile, Location
 from profref.profgen.context_tree import build_tree
+from profref.profgen.options import Options
 
 
 def nest_contexts(
-    functions: dict[Context, FunctionProfile], also_into_base: bool
+    functions: dict[Context, FunctionProfile], options: Options
 ) -> dict[Context, FunctionProfile]:
     """Move each context into its caller. One whose caller has no profile joins its own base."""
+    also_into_base = options.generate_merged_base_profiles
     bases: dict[Context, FunctionProfile] = {}
-    for node in build_tree(functions).descendants_callees_first():
+    for node in build_tree(functions, options).descendants_callees_first():
         callee, caller = node.profile, node.parent and node.parent.profile
         if callee is None:
             continue

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from profref.dialect import Dialect
+from profref.profgen.string_hash import CxxLibrary
 
 UNLIMITED = -1
 
@@ -20,6 +21,8 @@ class Options:
     """The defaults are llvm-profgen's. `cli.profgen_flags` names the flag for each field."""
 
     dialect: Dialect = field(default_factory=Dialect)
+    cxx_library: CxxLibrary = CxxLibrary.GNU
+    """The one that llvm-profgen was built with. Some dialects order contexts by its hash."""
 
     # Files
     binary: Path | None = None
@@ -65,7 +68,8 @@ class Options:
     previous_inlining_multiplier: int = 100
     inline_growth_limit: int = 12
     inline_limit_min: int = 100
-    inline_limit_max: int = 50_000
+    inline_limit_max: int | None = None
+    """If not given, it depends on the dialect."""
 
     # Trimming and nesting
     trim_cold_profile: bool = False

@@ -13,6 +13,7 @@ from profref.diagnostics import Diagnostics, Staged, UnsupportedError, accountin
 from profref.formats.trace import Recording, Trace
 from profref.image.binary import Image, Reading
 from profref.image.names import canonical_name, source_function
+from profref.image.probes.marks import ProbeMarks
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Attribute, Profile
 from profref.model.trace import Mmap
@@ -43,8 +44,13 @@ def open_image(
 
 
 def reading_for(options: Options) -> Reading:
-    keeps_suffixes = options.dialect.frames_keep_suffixes
-    return Reading(line_name=source_function if keeps_suffixes else _without_suffixes)
+    dialect = options.dialect
+    marks = ProbeMarks.INDEX if dialect.probe_index_as_discriminator else ProbeMarks.NOTHING
+    return Reading(
+        line_name=source_function if dialect.frames_keep_suffixes else _without_suffixes,
+        probe_marks=ProbeMarks.INDEX_AND_BASE if dialect.probes_hold_base_discriminators else marks,
+        probes_from_debug_file=dialect.probes_from_debug_file,
+    )
 
 
 def _without_suffixes(name: str) -> str:
@@ -166,7 +172,7 @@ def _finish_contexts(
     thresholds = thresholds_of(profile, options)
     if options.preinliner:
         before = _weight(profile)
-        root = build_tree(profile.functions)
+        root = build_tree(profile.functions, options)
         size_of = _size_measure(root, counters, image, options)
         preinliner = PreInliner(root, size_of, thresholds, options)
         preinliner.run()
@@ -195,7 +201,7 @@ def _finish_contexts(
             profile.functions, thresholds.hot, base_only=options.preinliner
         )
     if options.nest_contexts:
-        profile.functions = nest_contexts(profile.functions, options.generate_merged_base_profiles)
+        profile.functions = nest_contexts(profile.functions, options)
         profile.context_sensitive = False
 
 
@@ -210,9 +216,9 @@ def _size_measure(
     if not options.use_context_cost:
         return lambda node: len(node.profile.body) if node.profile else 0
     if counters is not None:
-        return Sizes(functions.sampled_functions(counters, image), image).of
+        return Sizes(functions.sampled_functions(counters, image), image, root.order).of
     names = {node.function for node in root.descendants()}
-    return Sizes(filter(None, map(image.functions.named, names)), image).of
+    return Sizes(filter(None, map(image.functions.named, names)), image, root.order).of
 
 
 def _require_matching_contexts(counters: CounterProfile, image: Image) -> None:

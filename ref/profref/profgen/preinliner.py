@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from profref.model.profile import NOWHERE, Attribute, guid
 from profref.profgen.call_graph import call_count, top_down_order
-from profref.profgen.context_tree import Call, Node, visiting_order
+from profref.profgen.context_tree import Call, Node
 from profref.profgen.options import Options
 from profref.profgen.thresholds import Thresholds
 
@@ -30,8 +30,10 @@ class Candidate:
 
 def size_budget(size: int, options: Options) -> int:
     """How large a function of `size` may grow."""
-    grown = size * options.inline_growth_limit
-    return max(min(grown, options.inline_limit_max), options.inline_limit_min)
+    most = options.inline_limit_max
+    if most is None:
+        most = 50_000 if options.dialect.preinliner_keeps_inlining else 3_000
+    return max(min(size * options.inline_growth_limit, most), options.inline_limit_min)
 
 
 def should_inline(candidate: Candidate, thresholds: Thresholds, options: Options) -> bool:
@@ -45,7 +47,7 @@ def should_inline(candidate: Candidate, thresholds: Thresholds, options: Options
     span = thresholds.hottest - thresholds.cold
     hotness = min((candidate.count - thresholds.cold) / span, 1.0) if span else 1.0
     limit = int(options.hot_inline_threshold * hotness * 100 + options.cold_inline_threshold + 1)
-    if was_inlined:
+    if was_inlined and options.dialect.preinliner_keeps_inlining:
         limit *= options.previous_inlining_multiplier
     # A cold count set above the hottest makes the limit negative, which LLVM reads as huge.
     return candidate.size < limit % _UNSIGNED
@@ -73,9 +75,7 @@ class PreInliner:
         for node in self.root.descendants():
             if node.profile:
                 contexts[node.function].append(node)
-        for function in top_down_order(
-            self.root, self.thresholds.cold, self.options.sort_call_cycles
-        ):
+        for function in top_down_order(self.root, self.thresholds.cold, self.options):
             for original in contexts[function]:
                 holder = self._holder_of(original)
                 if holder and holder not in self.inlined and holder.parent is not self.root:
@@ -139,13 +139,13 @@ class PreInliner:
 
     def _take_children(self, node: Node) -> Iterator[Node]:
         """Each child in order, including those that arrive meanwhile; then there are none."""
-        waiting = sorted(node.children, key=visiting_order, reverse=True)
+        waiting = sorted(node.children, key=node.order, reverse=True)
         while waiting:
             call, known = waiting.pop(), len(node.children)
             yield node.children[call]
             if len(node.children) != known:
-                later = (c for c in node.children if visiting_order(c) > visiting_order(call))
-                waiting = sorted(later, key=visiting_order, reverse=True)
+                later = (c for c in node.children if node.order(c) > node.order(call))
+                waiting = sorted(later, key=node.order, reverse=True)
         node.children = {}
 
     def _merge_profile(self, node: Node, into: Node) -> None:
@@ -175,5 +175,6 @@ class PreInliner:
         for node in caller.ordered_children():
             if node.profile:
                 count, size = call_count(node), self.size_of(node)
-                priority = (size != 0, -count, size, -guid(node.function))
+                is_free = size == 0 and self.options.dialect.preinliner_keeps_inlining
+                priority = (not is_free, -count, size, -guid(node.function))
                 heapq.heappush(queue, Candidate(priority, node, count, size))

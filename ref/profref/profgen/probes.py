@@ -89,8 +89,9 @@ class ContextProfiler:
         self._probes = probes
         self._options = options
         branches = {branch for counted in counters.contexts.values() for branch in counted.branches}
+        infers = options.infer_missing_frames and options.dialect.infers_missing_frames
         self._tail_calls = self.tail_calls(
-            branches if options.infer_missing_frames else (), image, options.max_search_depth
+            branches if infers else (), image, options.max_search_depth
         )
 
     def run(self) -> Profile:

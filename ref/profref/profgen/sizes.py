@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from profref.image.binary import Image
 from profref.image.functions import Function
 from profref.image.probes import ProbeNode
+from profref.image.probes.marks import ProbeMarks
 from profref.model.profile import NOWHERE, Context, Frame, Location
-from profref.profgen.context_tree import Call, Node
-from profref.profgen.discriminators import probe_index
+from profref.profgen.context_tree import Call, Node, Order
 
 
 class Sizes:
@@ -18,8 +18,8 @@ class Sizes:
     longest matching context is a walk from the root.
     """
 
-    def __init__(self, functions: Iterable[Function], image: Image) -> None:
-        self._root = Node()
+    def __init__(self, functions: Iterable[Function], image: Image, order: Order) -> None:
+        self._root = Node(order)
         self._bytes: dict[Node, int] = {}
         for function in functions:
             by_frames: Counter[Context] = Counter()
@@ -27,7 +27,9 @@ class Sizes:
                 for frames, size in image.frames_between(start, end - 1):
                     by_frames[frames] += size
             for frames, size in by_frames.items():
-                self._add(tuple(map(_with_probe_site, frames)) if image.probes else frames, size)
+                if image.probes:
+                    frames = tuple(_with_probe_site(frame, image.probe_marks) for frame in frames)
+                self._add(frames, size)
             if image.probes and (trees := image.probes.trees(function)):
                 self._add_optimized_away(trees[-1])
 
@@ -63,6 +65,6 @@ class Sizes:
                 pending.append(((*callers, Frame(node.name, Location(child.call_site))), child))
 
 
-def _with_probe_site(frame: Frame) -> Frame:
+def _with_probe_site(frame: Frame, marks: ProbeMarks) -> Frame:
     """In a binary with probes, a call's discriminator holds the index of its probe."""
-    return Frame(frame.function, Location(probe_index(frame.location.discriminator)))
+    return Frame(frame.function, Location(marks.index(frame.location.discriminator)))

@@ -15,7 +15,9 @@ class Source:
         self.image = image
 
     def line_of(self, frame: Frame) -> SourceLine:
-        return discriminators.decode(frame.location, self.image.flow_sensitive)
+        return discriminators.decode(
+            frame.location, self.image.flow_sensitive, self.image.probe_marks
+        )
 
     def frames_at(self, address: int) -> Context:
         """The inline stack, outermost first, with decoded discriminators."""

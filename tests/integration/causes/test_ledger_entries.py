@@ -11,13 +11,23 @@ from profaudit.tools import ToolKind
 from support import INPUTS
 from support.causes import PUBLICLY_REPORTED, check_reproducer, ids, real_tool
 
+PACKAGED = 13, 14, 15, 16, 19, 22
 ALL_VERSIONS = os.environ.get("PROFAUDIT_ALL_VERSIONS")
+
+
+def versions_tried(entry, reproducer):
+    """`test_versions.py` has what the versions that Debian 12 lacks wrote."""
+    if ALL_VERSIONS:
+        return reproducer.versions
+    packaged = [version for version in reproducer.versions if version in PACKAGED]
+    return packaged if entry.id in PUBLICLY_REPORTED else packaged[-1:]
+
 
 CASES = [
     pytest.param(entry, each, version, id=f"{entry.id}-{each.tool}-{version}")
     for entry in ledger().values()
     for each in entry.reproducers
-    for version in each.versions[0 if ALL_VERSIONS or entry.id in PUBLICLY_REPORTED else -1 :]
+    for version in versions_tried(entry, each)
 ]
 
 

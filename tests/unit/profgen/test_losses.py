@@ -52,7 +52,9 @@ def test_nesting_loses_nothing_under_a_caller_that_has_no_profile():
         )
         for n, caller in enumerate("abc")
     }
-    assert nest_contexts(contexts, False) == {(Frame("leaf"),): FunctionProfile("leaf", total=111)}
+    assert nest_contexts(contexts, Options()) == {
+        (Frame("leaf"),): FunctionProfile("leaf", total=111)
+    }
 
 
 def test_most_of_a_profile_may_be_lost():

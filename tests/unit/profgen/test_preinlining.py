@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from profref.image.probes.marks import ProbeMarks
 from profref.model.profile import Attribute, Frame, FunctionProfile, Location, guid
 from profref.profgen.call_graph import call_count, top_down_order
 from profref.profgen.context_tree import Call, Node, build_tree, visiting_order
@@ -19,7 +20,7 @@ def under_main(**callees):
     contexts = {(Frame("main"),): FunctionProfile("main")}
     for name, head in callees.items():
         contexts[Frame("main", Location(1)), Frame(name)] = FunctionProfile(name, head=head)
-    root = build_tree(contexts)
+    root = build_tree(contexts, Options())
     return root, {node.function: node for node in root.descendants()}
 
 
@@ -57,7 +58,10 @@ def test_a_size_is_of_the_functions_own_bytes_and_of_its_last_tree_of_probes():
     _, nodes = under_main(g=1)
     for trees, size in ([tree(), tree("g")], 0), ([tree("g"), tree(), tree()], 10):
         table = SimpleNamespace(trees=lambda function, trees=trees: trees * (function is main))
-        sizes = Sizes([g, main], SimpleNamespace(frames_between=frames_between, probes=table))
+        image = SimpleNamespace(
+            frames_between=frames_between, probes=table, probe_marks=ProbeMarks.INDEX
+        )
+        sizes = Sizes([g, main], image, visiting_order(Options()))
         assert (sizes.of(nodes["main"]), sizes.of(nodes["g"])) == (7, size)
 
 
@@ -74,14 +78,15 @@ def test_children_are_visited_by_llvms_hash():
     for name, line, discriminator in product("ab", (0, 1, 2**32 - 1), (0, 3, 2**32 - 1)):
         md5 = int.from_bytes(hashlib.md5(name.encode()).digest()[:8], "little")
         wanted = (md5 + 33 * int(f"{discriminator:08x}{line:08x}", 16)) & 0xFFFF_FFFF_FFFF_FFFF
-        assert visiting_order(Call(Location(line, discriminator), name)) == wanted
+        assert visiting_order(Options())(Call(Location(line, discriminator), name)) == wanted
 
 
 def order_of(calls, cold=0, sort_cycles=True):
     contexts = {(Frame(name),): FunctionProfile(name) for name in "".join(calls)}
     for (caller, callee), count in calls.items():
         contexts[Frame(caller, Location(1)), Frame(callee)] = FunctionProfile(callee, head=count)
-    return "".join(top_down_order(build_tree(contexts), cold, sort_cycles))
+    options = Options(sort_call_cycles=sort_cycles)
+    return "".join(top_down_order(build_tree(contexts, options), cold, options))
 
 
 def test_callers_come_first_but_for_a_cycles_lightest_call():
@@ -101,7 +106,7 @@ def test_a_cold_call_orders_nothing():
 
 
 def inlines(size, count, thresholds, was_inlined=False, **options):
-    node = Node()
+    node = Node(visiting_order(Options()))
     node.profile = FunctionProfile("f", attributes=Attribute(was_inlined))
     return should_inline(Candidate((), node, count, size), thresholds, Options(**options))
 

@@ -89,7 +89,7 @@ def test_promoting_a_recursive_context_loses_the_deeper_ones():
     # llvm-profgen 22 gives 11 for this profile, with --llvm-sample-profile.
     call = Frame("f", Location(1))
     contexts = {(call,) * n + (Frame("f"),): FunctionProfile("f", total=10**n) for n in range(5)}
-    root = build_tree(contexts)
+    root = build_tree(contexts, Options())
     PreInliner(root, lambda _: 1, Thresholds(10**9, 10**9, 10**9), Options()).run()
     (base,) = flatten_tree(root).values()
     assert (base.total, base.attributes) == (11, Attribute.NONE)

@@ -9,6 +9,7 @@ import pytest
 
 from profref.diagnostics import Diagnostics, UnsupportedError
 from profref.dialect import for_llvm
+from profref.image.probes.marks import ProbeMarks
 from profref.model.counters import CounterProfile, Counters
 from profref.model.profile import Frame, FunctionProfile, Location
 from profref.profgen import (
@@ -84,11 +85,11 @@ def test_every_bit_of_a_line_discriminator():
 def test_every_bit_of_a_probe_discriminator():
     for index, rest in product([*(1 << bit for bit in range(16)), 0xFFFF], (0, 0x1FF, 0xDFF)):
         value = int(f"{rest:013b}{index:016b}111", 2)
-        assert discriminators.probe_index(value) == index
+        assert ProbeMarks.INDEX_AND_BASE.index(value) == index
         assert discriminators.decode(Location(3, value), False) == (Location(3, index), 1)
     for index, base, rest in product((1, 0x1000, 0x1FFF), range(8), (0, 0x1FF)):
         value = int(f"1{rest:09b}{base:03b}{index:013b}111", 2)
-        assert discriminators.probe_index(value) == index
+        assert ProbeMarks.INDEX_AND_BASE.index(value) == index
         assert discriminators.decode(Location(3, value), False) == (Location(3, base), 1)
 
 

@@ -53,8 +53,16 @@ def read_frames(elf: ElfFile) -> dict[int, Frame]:
     return frames
 
 
-def landing_pads(elf: ElfFile, section: Section, table: int, function: int) -> Iterator[int]:
-    """The addresses at which the call-site table at `table` resumes `function`."""
+class CallSiteTable(NamedTuple):
+    base: int
+    """What its landing pads are relative to."""
+    encoding: int
+    start: int
+    end: int
+    """Offsets into the section."""
+
+
+def call_site_table(elf: ElfFile, section: Section, table: int, function: int) -> CallSiteTable:
     cursor = _cursor(elf, section)
     cursor.position = table - section.address
     encoding = cursor.u8()
@@ -62,7 +70,13 @@ def landing_pads(elf: ElfFile, section: Section, table: int, function: int) -> I
     if cursor.u8() != _OMITTED:
         cursor.uleb()  # The offset of the table of types.
     encoding, size = cursor.u8(), cursor.uleb()
-    end = cursor.position + size
+    return CallSiteTable(base, encoding, cursor.position, cursor.position + size)
+
+
+def landing_pads(elf: ElfFile, section: Section, table: int, function: int) -> Iterator[int]:
+    """The addresses at which the call-site table at `table` resumes `function`."""
+    cursor = _cursor(elf, section)
+    base, encoding, cursor.position, end = call_site_table(elf, section, table, function)
     while cursor.position < end:
         _start, _length, pad = (_number(cursor, encoding) for _ in range(3))
         cursor.uleb()  # The action.

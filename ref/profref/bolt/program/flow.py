@@ -25,9 +25,16 @@ class Analysis(Survey):
     """A survey, and the flow of each function."""
 
     def __init__(
-        self, program: Program, sampled: Collection[Function], dialect: Dialect, *, strict: bool
+        self,
+        program: Program,
+        sampled: Collection[Function],
+        dialect: Dialect,
+        *,
+        strict: bool,
+        lite: bool | None = None,
+        skipped: Collection[Function] = (),
     ) -> None:
-        super().__init__(program, sampled, strict=strict)
+        super().__init__(program, sampled, strict=strict, lite=lite, skipped=skipped)
         self.dialect = dialect
         self.flow = cache(self._flow)
 

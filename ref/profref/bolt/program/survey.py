@@ -28,10 +28,22 @@ class Pointers:
 class Survey:
     """It depends on which functions were sampled. Each answer is worked out once, when asked."""
 
-    def __init__(self, program: Program, sampled: Collection[Function], *, strict: bool) -> None:
+    def __init__(
+        self,
+        program: Program,
+        sampled: Collection[Function],
+        *,
+        strict: bool,
+        lite: bool | None = None,
+        skipped: Collection[Function] = (),
+    ) -> None:
         self.program = program
         self.strict = strict and program.has_relocations
+        self._lite = (
+            not self.strict and program.elf.machine is Machine.X86_64 if lite is None else lite
+        )
         self._sampled = sampled
+        self._skipped = skipped
         self.function_at = cache(self._function_at)
         self.is_readable = cache(self._is_readable)
         self.jumps = cache(self._jumps)
@@ -71,8 +83,10 @@ class Survey:
         return self.program.bat is not None or self.is_readable(function)
 
     def _is_selected(self, function: Function) -> bool:
-        """On x86-64, BOLT decodes only sampled functions unless it is in strict mode."""
-        if self.strict or self.program.elf.machine is not Machine.X86_64:
+        """In lite mode BOLT decodes only sampled functions."""
+        if function in self._skipped:
+            return False
+        if not self._lite:
             return True
         return all(parent in self._sampled for parent in function.parents or [function])
 

@@ -21,6 +21,7 @@ TASK = Struct("<iiii Q")
 """Pid, parent pid, tid, parent tid; time."""
 BRANCH = Struct("<QQQ")
 """Source, target, flags."""
+BRANCH_TYPE_SHIFT = 20
 BUILD_ID = Struct("<i 20sB3x")
 """Pid, build id and its size. The file's name follows."""
 

@@ -40,10 +40,11 @@ _u64 = struct.Struct("<Q").unpack_from
 
 
 def branch_record(source: int, target: int, flags: int) -> BranchRecord:
-    return _SHARED[source, target, flags & (abi.MISPREDICTED | abi.PREDICTED) == abi.MISPREDICTED]
+    mispredicted = flags & (abi.MISPREDICTED | abi.PREDICTED) == abi.MISPREDICTED
+    return _SHARED[source, target, mispredicted, flags >> abi.BRANCH_TYPE_SHIFT & 0xF]
 
 
-_SHARED: Memo[tuple[int, int, bool], BranchRecord] = Memo(BranchRecord._make)
+_SHARED: Memo[tuple[int, int, bool, int], BranchRecord] = Memo(BranchRecord._make)
 _BRANCHES: BulkMemo[bytes, BranchRecord] = BulkMemo(
     lambda raw: branch_record(*abi.BRANCH.unpack(raw))
 )

@@ -347,6 +347,7 @@ class Reader:
 
     def aux_data(self, record: RawRecord, body: Cursor) -> None:
         self.aux_bytes += len(record.payload)
+        self.tallies["aux-bytes"] += len(record.payload)
         if not self.is_spe:
             return
         (buffer_thread,) = struct.unpack("<28xi", body.take(32))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from profref.formats.cursor import Cursor
-from profref.model.trace import BranchRecord
+from profref.model.trace import BRANCH_TYPES, BranchRecord
 
 _PADDING, _END, _TIMESTAMP = 0x00, 0x01, 0x71
 # A packet's kind is in the header bits of the mask. The other bits are its size or an index.
@@ -27,6 +27,7 @@ _KINDS = {
 }
 _INSTRUCTION, _TARGET, _PREVIOUS_TARGET = 0, 1, 4
 _BRANCH_CLASS = 2
+_CALL, _RETURN = 1, 2
 _MISPREDICTED = 1 << 7
 
 
@@ -39,17 +40,17 @@ class SpeBranch(NamedTuple):
 
 def spe_branches(data: Cursor) -> Iterator[SpeBranch]:
     addresses: dict[int, int] = {}
-    thread, is_branch, events = None, False, 0
+    thread, operation, events = None, None, 0
     while not data.at_end:
         header, index = data.u8(), 0
         if header == _PADDING:
             continue
         if header in (_END, _TIMESTAMP):
             ticks = data.u64() if header == _TIMESTAMP else None
-            if is_branch and _INSTRUCTION in addresses:
-                yield SpeBranch(_branches(addresses, events), thread, ticks)
+            if operation is not None and _INSTRUCTION in addresses:
+                yield SpeBranch(_branches(addresses, operation, events), thread, ticks)
             addresses = {}
-            thread, is_branch, events = None, False, 0
+            thread, operation, events = None, None, 0
             continue
         if _KINDS.get(header) is _EXTENDED:
             index, header = (header & 3) << 3, data.u8()
@@ -64,16 +65,30 @@ def spe_branches(data: Cursor) -> Iterator[SpeBranch]:
         elif kind is _CONTEXT:
             thread = payload
         elif kind is _OPERATION:
-            is_branch = header & 3 == _BRANCH_CLASS
+            operation = payload if header & 3 == _BRANCH_CLASS else None
         elif kind is _EVENTS:
             events = payload
 
 
-def _branches(addresses: dict[int, int], events: int) -> tuple[BranchRecord, ...]:
+def _branches(addresses: dict[int, int], operation: int, events: int) -> tuple[BranchRecord, ...]:
     mispredicted = bool(events & _MISPREDICTED)
-    sampled = BranchRecord(addresses[_INSTRUCTION], addresses.get(_TARGET, 0), mispredicted)
+    sampled = BranchRecord(
+        addresses[_INSTRUCTION], addresses.get(_TARGET, 0), mispredicted, _type(operation)
+    )
     previous = addresses.get(_PREVIOUS_TARGET)
     return (sampled, BranchRecord(0, previous)) if previous else (sampled,)
+
+
+def _type(operation: int) -> int:
+    """As perf names it. It takes any indirect branch for a return, unless it is a call."""
+    is_conditional, is_indirect, linkage = operation & 1, operation & 2, operation >> 3 & 3
+    if linkage == _CALL:
+        name = "COND_CALL" if is_conditional else "CALL"
+    elif linkage == _RETURN or is_indirect:
+        name = "COND_RET" if is_conditional else "RET"
+    else:
+        name = "COND" if is_conditional else "UNCOND" if linkage else ""
+    return BRANCH_TYPES.index(name)
 
 
 def _code_address(payload: int) -> int:

@@ -162,7 +162,9 @@ def _ids(*ids: int) -> tuple[int, ...]:
 
 def _branch(branch: BranchRecord) -> bytes:
     flags = abi.MISPREDICTED if branch.mispredicted else abi.PREDICTED
-    return abi.BRANCH.pack(branch.source, branch.target, flags)
+    return abi.BRANCH.pack(
+        branch.source, branch.target, flags | branch.type << abi.BRANCH_TYPE_SHIFT
+    )
 
 
 def _string(text: str) -> bytes:

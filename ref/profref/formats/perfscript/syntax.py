@@ -6,7 +6,7 @@ from typing import NamedTuple
 from profref import limits
 from profref.formats.memo import BulkMemo, Memo
 from profref.formats.source import quote
-from profref.model.trace import BranchRecord
+from profref.model.trace import BRANCH_TYPES, BranchRecord
 
 PRINT_REMEDY = "print the trace with `perf script -F ip,brstack --show-mmap-events`"
 DAMAGE_REMEDY = f"{PRINT_REMEDY} again, or pass --salvage to keep its sound records"
@@ -19,9 +19,11 @@ _DSO = r" ?\(((?:[^()]++|\([^()]*+\))*+)\)"  # A path may hold `(deleted)`.
 FIRST_BRANCH = re.compile(rf"0(?<!\S0)[xX]{HEX}++(?:/|{_DSO}/0[xX])")
 _ADDRESS = rf"0[xX]0*({HEX}{{1,16}})"
 # Prediction, transaction, abort and cycles; then the type and speculation of newer perfs.
-_FLAGS = r"/([MP-])N?/[X-]/[A-]/\d+(?:/(?:[A-Z][A-Z_0-9]*|-)?){0,3}"
+_WORD = "[A-Z][A-Z_0-9]*|-"
+_FLAGS = rf"/([MP-])N?/[X-]/[A-]/\d+(?:/({_WORD})?(?:/(?:{_WORD})?){{0,2}})?"
 _BRANCH = re.compile(rf"{_ADDRESS}/{_ADDRESS}(?:{_FLAGS})?", re.ASCII)
 LONGEST_BRANCH = 200
+_TYPES = {"-": 0} | {name: number for number, name in enumerate(BRANCH_TYPES)}
 _BRANCH_DSO = re.compile(rf"{_DSO}(?=/0[xX]|/[MP-]N?/)")
 _FLAGS_ALONE = re.compile(r"/[MP-]N?/[X-]/[A-]/")
 _PART_OF_BRANCH = re.compile(rf"(?<!\S)0[xX]\w*/|/0[xX]{HEX}+/[MP-]|{_FLAGS_ALONE.pattern}")
@@ -64,13 +66,15 @@ class BranchParser:
 
 
 def branch_fields(token: str) -> tuple[str, ...] | None:
-    """The source, the target and the prediction, if the token is a branch."""
+    """The source, the target, the prediction and the type, if the token is a branch."""
     match = _BRANCH.fullmatch(token) if len(token) < LONGEST_BRANCH else None
     return match.groups() if match else None
 
 
 def branch_of(fields: tuple[str, ...]) -> BranchRecord:
-    return BranchRecord(int(fields[0], 16), int(fields[1], 16), fields[2] == "M")
+    source, target, prediction, name = fields
+    number = _TYPES.get(name or "", len(BRANCH_TYPES) - 1)
+    return BranchRecord(int(source, 16), int(target, 16), prediction == "M", number)
 
 
 def _looks_cut(first: str, last: str, finished: bool) -> bool:

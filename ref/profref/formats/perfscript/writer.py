@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import BinaryIO
 
 from profref.formats.memo import BulkMemo
-from profref.model.trace import BranchRecord, Comm, Event, Exit, Fork, Mmap, Sample
+from profref.model.trace import BRANCH_TYPES, BranchRecord, Comm, Event, Exit, Fork, Mmap, Sample
 
 
 def write_perfscript(events: Iterable[Event], out: BinaryIO, *, pids: bool = False) -> None:
@@ -21,7 +21,9 @@ def write_perfscript(events: Iterable[Event], out: BinaryIO, *, pids: bool = Fal
 
 
 def _branch(branch: BranchRecord) -> str:
-    return f" {branch.source:#x}/{branch.target:#x}/{'M' if branch.mispredicted else 'P'}/-/-/0 "
+    flags = f"{'M' if branch.mispredicted else 'P'}/-/-/0"
+    flags += f"/{BRANCH_TYPES[branch.type]}/-" if branch.type else ""
+    return f" {branch.source:#x}/{branch.target:#x}/{flags} "
 
 
 def _sample(sample: Sample, branches: str, pids: bool) -> str:

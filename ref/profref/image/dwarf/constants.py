@@ -1,5 +1,8 @@
 """DWARF's numbers, under the standard's names without their `DW_`."""
 
+VERSIONS = range(2, 7)
+"""Version 6 is a draft. clang writes it in the layout of 5."""
+
 TAG_INLINED_SUBROUTINE = 0x1D
 TAG_SUBPROGRAM = 0x2E
 

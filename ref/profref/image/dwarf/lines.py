@@ -61,7 +61,7 @@ class LineTable:
         start, end, self._offset_size = initial_length(section, offset)
         data = section[start:end]
         self._version = fixed(data, 0, 2)
-        if not 2 <= self._version <= 5:
+        if self._version not in dw.VERSIONS:
             raise ValueError(f"unknown line table version {self._version}")
         position = (4 if self._version >= 5 else 2) + self._offset_size
         program = position + fixed(data, position - self._offset_size, self._offset_size)

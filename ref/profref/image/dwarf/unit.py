@@ -90,7 +90,7 @@ class Unit:
         start, end, self.offset_size = initial_length(info.data, offset)
         self.data = info.data[offset:end]
         self.version = fixed(info.data, start, 2)
-        if not 2 <= self.version <= 5:
+        if self.version not in dw.VERSIONS:
             raise ValueError(f"unknown DWARF version {self.version}")
         self.kind = dw.UT_COMPILE
         table, self._root_position = self._read_header(start - offset + 2)
