@@ -186,8 +186,7 @@ VERSIONS = (
             "optional_mispredictions": True,
             "heeds_build_ids": True,
         },
-        traits=(Trait.READS_PERFTEXT,),
-        features={"perf2bolt": ("perftext",)},
+        traits=(Trait.READS_PERFTEXT, Trait.SEVERAL_RECORDINGS),
     ),
 )
 

@@ -128,7 +128,11 @@ def basic_call_chains_unparsed(study: BoltStudy) -> Effect | None:
 def _nothing_read_with_stacks(study: BoltStudy) -> Effect | None:
     if not study.has_stacks:
         return None
-    return Effect("the samples have call stacks", BoltAlteration(aggregate=lambda _: Aggregate()))
+    return Effect(
+        "the samples have call stacks",
+        BoltAlteration(aggregate=lambda _: Aggregate()),
+        failure=refusal("expected hexadecimal number"),
+    )
 
 
 def own_id_taken_for_another(study: BoltStudy) -> Effect | None:

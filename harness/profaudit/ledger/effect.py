@@ -32,6 +32,8 @@ class Effect:
     known divergence, as nothing predicts it; the bug is only named as its likely cause."""
     by_chance: bool = False
     """The tool may also get it right, and only its output tells."""
+    erratic: bool = False
+    """It strikes in every run, but what comes of it differs from run to run."""
     in_run: "Callable[[Output], Effect] | None" = None
     """For a bug that reads stray memory: its effect in the run that wrote this output."""
 

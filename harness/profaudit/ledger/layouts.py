@@ -2,12 +2,14 @@
 
 import signal
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, pairwise, takewhile
 from operator import attrgetter
 
+from profaudit.converters.output import Output
 from profaudit.converters.profgen import ProfgenAlteration, ProfgenReference
 from profaudit.converters.reference import Alteration, Events
 from profaudit.ledger.effect import Effect, Study, crash, refusal
@@ -16,6 +18,7 @@ from profref.image.arch import Instruction
 from profref.image.code import Code
 from profref.image.probes import ProbeTable
 from profref.image.probes.tree import Probe, ProbeNode
+from profref.model.counters import EXTERNAL, CounterProfile
 from profref.model.layout import page_start
 from profref.model.trace import Comm, Event, Mmap
 
@@ -121,5 +124,36 @@ def symbol_before_its_section(study: Study[ProfgenReference]) -> Effect | None:
         section = sections.get(symbol.section)
         if section and section.address - symbol.address > section.offset:
             trigger = f"{symbol.name} belongs to {section.name}, but lies far before it"
-            return Effect(trigger, failure=crash(signal.SIGSEGV, signal.SIGBUS))
+            return _stray_code(trigger, range(symbol.address, section.address))
     return None
+
+
+def _stray_code(trigger: str, stray: range) -> Effect:
+    """Unless the tool crashes, whatever decodes there is code. Only its counters show which."""
+
+    def in_run(output: Output) -> Effect:
+        def as_found(right: CounterProfile, _: ProfgenReference) -> CounterProfile:
+            found = output.value
+            if isinstance(found, CounterProfile) and _without(stray, found) == _without(
+                stray, right
+            ):
+                return found
+            return right
+
+        return Effect(trigger, ProfgenAlteration(counters=as_found))
+
+    failure = crash(signal.SIGSEGV, signal.SIGBUS)
+    return Effect(trigger, failure=failure, erratic=True, in_run=in_run)
+
+
+def _without(stray: range, profile: CounterProfile) -> Counter[object]:
+    """The counts as they would be if those addresses were outside the binary."""
+    counts: Counter[object] = Counter()
+    for context, counters in profile.contexts.items():
+        for (first, last), count in counters.ranges.items():
+            if first not in stray and last not in stray:
+                counts[context, "range", first, last] += count
+        for (source, target), count in counters.branches.items():
+            if target not in stray:
+                counts[context, "branch", EXTERNAL if source in stray else source, target] += count
+    return counts

@@ -51,9 +51,9 @@ def no_descriptor(study: Study[ProfgenReference]) -> Effect | None:
 
     def fails(failure: Failure) -> bool:
         """A profile with a stray name may not be readable at all."""
-        return failure.kind is FailureKind.WRONG_OUTPUT or crash(signal.SIGSEGV, signal.SIGBUS)(
-            failure
-        )
+        return failure.kind is FailureKind.WRONG_OUTPUT or crash(
+            signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT
+        )(failure)
 
     def effect(name: str = "", checksum: int = 0) -> Effect:
         return Effect(

@@ -8,7 +8,7 @@ from profaudit.converters.unverified import verify
 from profaudit.ledger.effect import Effect
 from profaudit.ledger.prediction import Suspect, predict, suspects
 from profaudit.results.check import Cause, Failure, FailureKind
-from profref.diagnostics import InputError, UnsupportedError
+from profref.diagnostics import InputError, ProfrefError, UnsupportedError
 
 COMBINATIONS_TRIED = 64
 
@@ -17,8 +17,25 @@ def recognise(reference: Reference, outcome: Outcome) -> Sequence[Suspect]:
     """The fewest entries of the ledger that together account for all of `outcome`, or none."""
     for group in _groups(suspects(reference, outcome)):
         if reproduces(reference, [effect for _, effect in group], outcome):
-            return group
+            return _as_in_every_run(group, found, reference)
     return ()
+
+
+def _as_in_every_run(
+    group: Sequence[Suspect], found: Sequence[Suspect], reference: Reference
+) -> Sequence[Suspect]:
+    """An erratic bug may go unseen in one run, and hide the others by a crash in the next."""
+    if not any(each.effect.erratic for each in found):
+        return group
+
+    def strikes(effect: Effect) -> bool:
+        try:
+            prediction = predict(reference, [effect])
+            return any(prediction.compute(s) != reference.compute(s) for s in reference.stages)
+        except ProfrefError:
+            return False
+
+    return [each for each in found if each in group or each.effect.erratic or strikes(each.effect)]
 
 
 def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome) -> bool:

@@ -165,3 +165,17 @@ def test_an_extension_in_code_with_no_debug_info_is_recognised(tmp_path):
     tool = real_tool(PROFGEN, 22)
     result = api.check(binary, trace, tool=tool, flags=["--skip-symbolization"])
     assert ids(result) == ["armv8-only"]
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_an_erratic_bug_beside_another_reads_the_same_in_every_run(tmp_path, crashes):
+    tool = require("llvm-profgen-22")
+    script = tmp_path / "llvm-profgen"
+    crash = 'case "$*" in *--binary*) kill -SEGV $$ ;; esac\n'
+    script.write_text(f'#!/bin/sh\n{crash * crashes}exec {tool} "$@"\n')
+    script.chmod(0o755)
+    for _ in range(3):
+        result = api.check(
+            INPUTS / "fuzz/two-bugs", INPUTS / "fuzz/two-bugs.perfscript", tool=script
+        )
+        assert ids(result) == ["early-symbol", "shared-file-page"]
