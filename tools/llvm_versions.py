@@ -89,7 +89,7 @@ def refresh(kind: ToolKind) -> None:
     """Each distinct output is stored once, with the versions that wrote it."""
     stored: dict[str, dict[str, dict[str, list[int]]]] = {"policies": {}, "profiles": {}}
     for major, tool in tools(kind).items():
-        if not has(major, Trait.FINAL_MODELLED):
+        if not has(major, Trait.PROFILES_MODELLED):
             continue
         print(tool, flush=True)
         with tempfile.TemporaryDirectory() as folder:

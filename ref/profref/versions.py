@@ -13,8 +13,7 @@ class Trait(Enum):
 
     COUNTERS_MODELLED = auto()
     """The dialects describe llvm-profgen as far as its counters."""
-    RAW_MODELLED = auto()
-    FINAL_MODELLED = auto()
+    PROFILES_MODELLED = auto()
     FDATA_MODELLED = auto()
     ONE_EXTERNAL_MARK = auto()
     """Before, the counters' mark for outside code has the load's bias taken off."""
@@ -71,7 +70,7 @@ VERSIONS = (
                 "range-checks",  # A range that cannot have run is dropped.
             )
         },
-        traits=(Trait.RAW_MODELLED, Trait.FINAL_MODELLED, Trait.FDATA_MODELLED),
+        traits=(Trait.PROFILES_MODELLED, Trait.FDATA_MODELLED),
     ),
     Version(
         16,

@@ -70,7 +70,7 @@ def test_the_reference_takes_the_other_side_of_each_policy(tmp_path):
 @pytest.mark.parametrize(("kind", "name"), [(k, name) for k in ToolKind for name in CASES[k]])
 def test_what_each_version_wrote_agrees(kind, name, tmp_path):
     case, outputs = CASES[kind][name], stored(kind, "profiles", name)
-    modelled = [v for v in measured(kind) if has(v, Trait.FINAL_MODELLED)]
+    modelled = [v for v in measured(kind) if has(v, Trait.PROFILES_MODELLED)]
     assert sorted(outputs) == [v for v in modelled if v >= case.get("since", 0)]
     for version, lines in outputs.items():
         (profile := tmp_path / "profile").write_text("\n".join([*lines, ""]))

@@ -61,7 +61,7 @@ def attribute(fields, *, flags=0, read_format=0, branch_type=8, registers=0, kin
 
 
 def branch_stack(branches, index=b""):
-    entries = (u64(source, target, 1 if missed else 2) for source, target, missed in branches)
+    entries = (u64(source, target, 1 if missed else 2) for source, target, missed, *_ in branches)
     return u64(len(branches)) + index + b"".join(entries)
 
 

@@ -21,7 +21,7 @@ from profaudit.compare.thresholds import Thresholds, lost_hot_functions, measure
 from profaudit.converters.case import Settings
 from profaudit.converters.output import Output
 from profaudit.converters.reference import Outcome, Reference
-from profaudit.converters.runner import run_stage, stage_command
+from profaudit.converters.runner import stage_command
 from profaudit.results.check import (
     Change,
     ChangeKind,
@@ -34,7 +34,6 @@ from profaudit.results.check import (
 )
 from profref.dialect import Policy, policies
 
-_NO_PREINLINER = "--csspgo-preinliner=0"
 _NEW_FLAGS = Policy("new_flags", "", "the tool heeds flags that the old one does not have")
 _ONE_RUN = Policy("one_run", "", "the tools differ in whether one run takes all the recordings")
 
@@ -59,7 +58,7 @@ def explain_upgrade(old: Side, new: Side, settings: Settings) -> Upgrade:
     changes = [*_miscount(old), *_policy_changes(old, new, settings), *_miscount(new)]
     product = new.reference.product
     if product in between and between[product].differing:
-        changes += _unmodelled(old, new, between, settings)
+        changes += _unmodelled(old, new, between)
     stages = (StageResult(stage, state_of(stage, each), each) for stage, each in between.items())
     return _measured(Upgrade(tuple(stages), tuple(changes)), old, new, settings.thresholds)
 
@@ -162,45 +161,17 @@ def _policy_change(
     )
 
 
-def _unmodelled(
-    old: Side, new: Side, between: dict[Stage, Comparison], settings: Settings
-) -> Iterator[Change]:
+def _unmodelled(old: Side, new: Side, between: dict[Stage, Comparison]) -> Iterator[Change]:
     """Where the reference cannot follow a version, compare the tools with each other."""
     product = new.reference.product
     reason = old.reference.why_not_judged(product) or new.reference.why_not_judged(product)
     if not reason:
         return
-    name = "not attributed"
     text = f"Some of the difference may be policy or a miscount: {reason}"
-    if Stage.RAW in between and between[Stage.RAW].agrees:
-        name = "post-processing"
-        text = "The raw profiles agree, so the whole difference arises in post-processing"
-        if _agree_without_preinliner(old, new, settings):
-            name = "pre-inliner"
-            text = (
-                f"The raw profiles agree, and with {_NO_PREINLINER} so do the final ones: "
-                "the whole difference arises in the pre-inliner"
-            )
-    elif all(_is_right(side, Stage.RAW) for side in (old, new)):
-        name = "post-processing"
-        text = "The raw profiles differ by the policies above; the rest arises in post-processing"
     commands = _command(old, product, "before"), _command(new, product, "after")
-    yield Change(ChangeKind.UNMODELLED, name, text, between[product], _diff_command(*commands))
-
-
-def _is_right(side: Side, stage: Stage) -> bool:
-    return any(s.stage is stage and s.state is State.AGREE for s in side.judgement.stages)
-
-
-def _agree_without_preinliner(old: Side, new: Side, settings: Settings) -> bool:
-    outputs = []
-    for side in old, new:
-        assert side.outcome.tool
-        reference = side.reference.with_flag(_NO_PREINLINER)
-        runs = run_stage(side.outcome.tool, reference, Stage.FINAL, settings)
-        outputs.append(runs[Stage.FINAL].output)
-    before, after = outputs
-    return bool(before and after and _compare(new.reference, before, after).agrees)
+    yield Change(
+        ChangeKind.UNMODELLED, "not attributed", text, between[product], _diff_command(*commands)
+    )
 
 
 def _command(side: Side, stage: Stage, name: str, flag: str | None = None) -> str:

@@ -217,16 +217,10 @@ class ProfgenReference(Reference):
         version = self.llvm_version
         if not has(version, Trait.COUNTERS_MODELLED):
             return f"the reference does not model LLVM {version}"
-        if not has(version, Trait.RAW_MODELLED):
+        if not has(version, Trait.PROFILES_MODELLED):
             if stage is not Stage.COUNTERS:
                 return f"the reference does not model how LLVM {version} symbolizes"
             return self._why_old_counters_differ()
-        if (
-            stage is Stage.FINAL
-            and not has(version, Trait.FINAL_MODELLED)
-            and self._is_post_processed
-        ):
-            return f"the reference does not model LLVM {version}'s post-processing"
         return ""
 
     def can_judge(self, stage: Stage, comparison: Comparison) -> bool:

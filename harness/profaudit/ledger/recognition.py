@@ -15,7 +15,8 @@ COMBINATIONS_TRIED = 64
 
 def recognise(reference: Reference, outcome: Outcome) -> Sequence[Suspect]:
     """The fewest entries of the ledger that together account for all of `outcome`, or none."""
-    for group in _groups(suspects(reference, outcome)):
+    found = suspects(reference, outcome)
+    for group in _groups(found):
         if reproduces(reference, [effect for _, effect in group], outcome):
             return _as_in_every_run(group, found, reference)
     return ()

@@ -145,7 +145,7 @@ def test_final_only_runs_a_sound_tool_once():
 @pytest.mark.parametrize(
     ("version", "case", "expected", "status"),
     [
-        (16, LINE_STACKS, {"counters": "agree", "raw": "agree", "final": "not judged"}, 3),
+        (16, LINE_STACKS, {"counters": "agree", "raw": "agree", "final": "agree"}, 0),
         (16, LINE, {"counters": "agree", "final": "agree"}, 0),
         (15, CALLS, {"counters": "agree", "final": "agree"}, 0),
         (15, PROBE_STACKS, {"counters": "agree", "raw": "differ", "final": "differ"}, 1),
@@ -240,13 +240,12 @@ def test_a_miscount_is_told_from_a_policy_change_beside_it(tmp_path):
     assert miscount.comparison.differing == 1
 
 
-def test_policies_are_named_up_to_the_raw_profile_of_16():
+def test_policies_are_named_between_16_and_19():
     case = INPUTS / "profgen/names", INPUTS / "profgen/names.stacks.perfscript"
     changes = api.check(*case, old_tool=llvm(16), tool=llvm(19)).upgrade.changes
     assert {(each.kind, each.name) for each in changes} == {
         ("policy", "drops-ambiguous-initializers"),
         ("policy", "frames-keep-suffixes"),
-        ("unmodelled", "post-processing"),
     }
 
 
@@ -255,7 +254,7 @@ def test_what_16_does_differently_is_traced_to_its_pre_inliner():
     result = api.check(*PROBE_STACKS, old_tool=llvm(16), tool=llvm(19), flags=flags)
     assert [stage.state for stage in result.upgrade.stages] == [State.AGREE] * 2 + [State.DIFFER]
     assert [(each.kind, each.name) for each in result.upgrade.changes] == [
-        ("unmodelled", "pre-inliner")
+        ("policy", "preinliner-keeps-inlining")
     ]
     assert result.passed
 

@@ -9,6 +9,7 @@ from profref.formats.trace import open_trace
 from profref.image.elf import Elf
 from profref.model.trace import BRANCH_TYPES, Mmap, Sample
 from support import INPUTS
+from support import traces as t
 from support.bolt import FIXTURES, convert
 from support.causes import save
 
@@ -91,10 +92,10 @@ def test_another_files_addresses_pass_only_with_a_note(tmp_path):
 
 
 def test_a_skipped_function_keeps_only_its_taken_branches(tmp_path):
-    (names := tmp_path / "names").write_text("r.n\n")
+    (names := tmp_path / "names").write_text("l..f\n")
     whole = convert("walk", "walk.data").fdata.branches
     skipping = convert("walk", "walk.data", f"--skip-funcs-file={names}").fdata.branches
-    assert {edge.function for edge in whole.keys() - skipping.keys()} == {"run"}
+    assert {edge.function for edge in whole.keys() - skipping.keys()} == {"leaf"}
 
 
 @pytest.mark.parametrize(
@@ -110,6 +111,10 @@ def test_flags_that_cannot_be_followed_are_refused(flag, error, text):
         convert("walk", "walk.data", flag)
 
 
-def test_itrace_is_refused_where_there_is_a_trace_to_decode():
+def test_itrace_is_refused_where_there_is_a_trace_to_decode(tmp_path):
+    packets = t.spe_record(0x201000, 0x201030, thread=42)
+    (path := tmp_path / "data").write_bytes(
+        t.perf_file([t.attribute(t.IP)], t.aux_trace(4, packets))
+    )
     with pytest.raises(UnsupportedError, match="--itrace"):
-        convert("walk-arm", "walk-arm.spe.data", "--itrace=i1000il")
+        convert("walk", path, "--itrace=i1000il")

@@ -155,9 +155,9 @@ def test_an_old_version_never_passes_beyond_its_model(profile):
         assert api.check(*LINE, profile=profile(""), llvm_version=version).exit_status == 1
 
 
-def test_a_newer_version_is_judged_as_22_with_a_note(tmp_path):
+def test_a_newer_version_is_judged_as_the_newest_with_a_note(tmp_path):
     result = api.check(*LINE, tool=fake_profgen(tmp_path, copying(LLVM_PROFILE), version="25.1.0"))
-    assert (result.verdict, result.deciding.judged_as) == (Verdict.AGREE, 22)
+    assert (result.verdict, result.deciding.judged_as) == (Verdict.AGREE, 23)
     assert "version-newer" in [note.code for note in result.deciding.notes]
 
 

@@ -22,7 +22,6 @@ def test_defaults_are_llvm_profgens():
         "previous_inlining_multiplier": 100,
         "inline_growth_limit": 12,
         "inline_limit_min": 100,
-        "inline_limit_max": 50_000,
         "max_cold_context_depth": 1,
         "profile_density_threshold": 50,
         "profile_density_cutoff_hot": 990_000,

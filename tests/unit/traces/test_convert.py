@@ -75,7 +75,7 @@ def test_with_a_binary_samples_move_to_its_preferred_address(tmp_path):
         "PERF_RECORD_COMM exec: other:9/9\n"
         + "".join(f" {p}/{p} {a}1010 0x{a}1020/0x{a}1010/P/-/-/0\n" for p, a in ("77", "88", "97"))
     )
-    expected = Sample(((0x1020, 0x1010, False),), ip=0x1010)
+    expected = Sample(((0x1020, 0x1010, False, 0),), ip=0x1010)
     assert convert(tmp_path / "in", "perfscript", tmp_path / "out", "--binary", BINARY) == 0
     events = read(tmp_path / "out")[0]
     assert (events[0].start, events[0].file_offset, events[1:]) == (0x1000, 0x1000, [expected] * 2)

@@ -15,7 +15,7 @@ from profref.model.trace import Comm, Exit, Fork, Lost, Mmap, Sample
 from support import traces as t
 from support.traces import attribute, codes, i32, perf_file, read, record, samples_of, u64
 
-BRANCHES = ((0x1055, 0x1040, False), (0x10AA, 0x1050, True))
+BRANCHES = ((0x1055, 0x1040, False, 0), (0x10AA, 0x1050, True, 0))
 BASIC = t.IP | t.TID | t.BRANCH_STACK
 MMAP = t.mmap2(42, 0x1000, 0x2000, 0, "/my app/p")
 MAPPING = Mmap(42, 0x1000, 0x2000, 0, "/my app/p")
@@ -329,7 +329,7 @@ def test_arm_spe_branches(load):
     assert load(perf_file([TIMED], records))[0] == [
         Sample(BRANCHES[:1], ip=0x1055, pid=42, event="branch"),
         MAPPING,
-        Sample((BRANCHES[1], (0, 0x10A0, False)), ip=0x10AA, event="branch"),
+        Sample((BRANCHES[1], (0, 0x10A0, False, 0)), ip=0x10AA, event="branch"),
     ]
     with pytest.raises(InputError, match="starts no packet"):
         load(perf_file([TIMED], t.aux_trace(4, data + b"\xff")))

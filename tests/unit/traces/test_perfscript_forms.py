@@ -15,7 +15,7 @@ from support.traces import codes, read, samples_of
 MMAP = "PERF_RECORD_MMAP2 42/42: [0x401000(0x1000) @ 0x1000 08:01 77 0]: r-xp /a/p\n"
 MAPPING = Mmap(42, 0x401000, 0x1000, 0x1000, "/a/p")
 BR = " 0x401055/0x401040/P/-/-/3/  0x4010aa/0x401050/M/-/-/12/ "
-BRANCHES = ((0x401055, 0x401040, False), (0x4010AA, 0x401050, True))
+BRANCHES = ((0x401055, 0x401040, False, 0), (0x4010AA, 0x401050, True, 0))
 IP = "           401044"
 FRAMES = "\t          401044\n\t          4010a6\n\t          401100\n"
 STACK = (0x401044, 0x4010A6, 0x401100)
@@ -155,7 +155,7 @@ def test_a_thread_id_stands_for_its_process(load):
 )
 def test_spellings_of_a_branch(load, entry):
     events, _ = load(f"{IP} {entry}  {entry}\n")
-    assert events == [Sample(((1, 2, False),) * 2, ip=0x401044)]
+    assert events == [Sample(((1, 2, False, int("COND" in entry)),) * 2, ip=0x401044)]
 
 
 @pytest.mark.parametrize(
