@@ -61,6 +61,8 @@ def may_pass(
 ) -> tuple[bool, list[Notice]]:
     """Whether they do, and why an entry of the allow list does not hold. `whole` is their size
     together: the bugs that are not on the list share what `--tolerate` gives."""
+    from profaudit.ledger import ledger
+
     notes, rest = [], []
     for finding in findings:
         size = finding.size or whole
