@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 from profaudit import api
 from profaudit.ledger import ledger
-from profaudit.tools import ToolKind, identify
+from profaudit.tools import Tool, ToolKind, identify
 from profref.diagnostics import Diagnostics
 from profref.formats.perfdata import write_perfdata
 from profref.formats.perfscript import write_perfscript
@@ -36,7 +36,7 @@ def real_tool(kind, version):
 
 def perf_for(tool, old=False):
     """The environment in which the tool finds a perf that it can read."""
-    if old or not ledger()["old-perf"].affects(tool.kind, tool.major):
+    if old or not isinstance(tool, Tool) or not ledger()["old-perf"].affects(tool.kind, tool.major):
         return {}
     return {"PATH": f"{_folder_of_new_perf().name}{os.pathsep}{os.environ['PATH']}"}
 
