@@ -7,7 +7,10 @@ import shutil
 import pytest
 
 from profaudit import api
+from profaudit.fuzz import builds, programs
 from profaudit.fuzz.case import Plan, run_case
+from profaudit.fuzz.dice import Dice
+from profaudit.fuzz.statements import Feature
 from profaudit.fuzz.toolchain import find_toolchain
 from profaudit.reduce.lit_test import run_test
 from profaudit.tools import identify
@@ -42,6 +45,22 @@ def test_a_case_is_judged_and_repeats(architecture):
     assert first == second
     assert (first.verdicts, first.sightings) == ({"agree": 1}, [])
     assert first.truth_checks
+
+
+@pytest.mark.parametrize("shape", [Feature.THREADS, Feature.CHILDREN, "library"])
+def test_the_truth_holds_for_threads_children_and_libraries(shape):
+    require_fuzzer("x86_64")
+    require_toolchain("clang-22", "-fuse-ld=lld")
+    plan = Plan(identify(require("perf2bolt-22")), find_toolchain("x86_64"), 1, timeout=120)
+
+    def has_shape(index):
+        program = programs.generate(Dice.of(1, index, "program"))
+        build = builds.choose_build(Dice.of(1, index, "build"), program, plan.toolchain, plan.tool)
+        is_plain = not (build.bolt or program.is_cxx)
+        return is_plain and (build.launcher if shape == "library" else shape in program.features)
+
+    result = run_case(plan, next(filter(has_shape, range(1000))), deadline=0)
+    assert result.truth_checks and not [each for each in result.sightings if each.kind != "known"]
 
 
 def test_a_new_bug_is_saved_so_that_it_can_be_built_and_seen_again(tmp_path):
