@@ -79,7 +79,7 @@ SUBJECTS = (
             Edit(
                 "new branches",
                 (
-                    after("\tre_ctx->recursion_depth++;", "\n" + BRANCH.format("(long) sp")),
+                    after("\tre_ctx->recursion_depth++;", "\n" + BRANCH.format("(long) re_ctx")),
                     after("nx = y->n + z->n;", BRANCH.format("nx")),
                     after("DUK_ASSERT(h_idx != NULL);", "\n" + BRANCH.format("(long) key")),
                 ),

@@ -33,6 +33,8 @@ _CONSUMERS = {
     FileKind.FDATA: Consumer.BOLT,
     FileKind.YAML: Consumer.BOLT,
 }
+_MOST_UNKNOWN = 20
+"""A percentage. Another level of optimization takes the code of a few percent of the weight."""
 _AARCH64_INSTRUCTION = 4
 _OFFSETS_THAT_TELL = 12
 """That this many x86-64 offsets are all multiples of four has a chance of 1 in 16 million."""
@@ -77,9 +79,9 @@ def assess(
 
 
 def _verdict(weights: Weights, min_applied: float) -> FitVerdict:
-    """What the binary cannot tell of is left out, unless that is most of the weight. Then there
+    """What the binary cannot tell of is left out, unless that is much of the weight. Then there
     is a verdict only if it holds whatever becomes of that part."""
-    if 2 * weights.unknown <= weights.total:
+    if 100 * weights.unknown <= _MOST_UNKNOWN * weights.total:
         is_enough = 100 * weights.exact >= min_applied * (weights.total - weights.unknown)
         return FitVerdict.FITS if is_enough else FitVerdict.STALE
     needed = min_applied * weights.total

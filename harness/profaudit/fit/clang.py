@@ -196,6 +196,7 @@ class LineRules(Rules):
         self._old_lines = cache(lambda name: alignment.lines_of(self._old[name]))
         self._new_lines = cache(lambda name: alignment.lines_of(build.outlines[name]))
         self._shifts = cache(lambda n: alignment.shifts(self._old_lines(n), self._new_lines(n)))
+        self._is_rewritten = cache(self._lacks_most_lines)
         self._of_place = cache(self._find_place)
         self._described = {name for name, outline in build.outlines.items() if outline.places}
 
@@ -218,8 +219,10 @@ class LineRules(Rules):
             return Outcome(Fate.LOST, Reason.ABSOLUTE_LINES)
         if self._has(name) or not build.shows_inlining:
             return Outcome(Fate.UNKNOWN, Reason.NO_DEBUG_INFO)
-        # Code that was inlined may leave no trace. Only another call in its place shows it gone.
-        if is_inlinee and not (self._called_instead(name) or self._with_other_suffix(name)):
+        # Inlined code may leave no trace. Only another function in its place shows it gone.
+        is_small = len(self._old_lines(name)) < _FEWEST_PLACES_TO_TELL
+        may_vanish = is_inlinee or (is_small and self._call_sites[name])
+        if may_vanish and not (self._called_instead(name) or self._with_other_suffix(name)):
             return _OPTIMIZED_AWAY
         return self._gone(name)
 
@@ -232,6 +235,8 @@ class LineRules(Rules):
 
     def _find_place(self, name: str, place: Location) -> Outcome:
         line, shifts = self._new_lines(name).get(place.line), self._shifts(name)
+        if self._is_rewritten(name):
+            return Outcome(Fate.MISPLACED if line else Fate.LOST, Reason.REWRITTEN)
         if place.line not in shifts:
             return EXACT if line else _OPTIMIZED_AWAY
         # The optimizer often leaves a line only the code of its later discriminators.
@@ -244,7 +249,7 @@ class LineRules(Rules):
             return None
         line = self._new_lines(caller).get(place.line)
         callees = line.callees if line else set()
-        if place.line in self._shifts(caller):
+        if place.line in self._shifts(caller) or self._is_rewritten(caller):
             fate = Fate.MISPLACED if callee in callees else Fate.LOST
             return self._of_place(caller, place)._replace(fate=fate)
         if callees or not self._has(callee):
@@ -253,6 +258,13 @@ class LineRules(Rules):
         if len(self._old_lines(callee)) >= _FEWEST_PLACES_TO_TELL:
             return Outcome(Fate.LOST, Reason.CALL_CHANGED, place=str(place))
         return _OPTIMIZED_AWAY
+
+    def _lacks_most_lines(self, name: str) -> bool:
+        """Wherever they moved. Only a function that has a symbol shows all of its code."""
+        old, new, shifts = self._old_lines(name), self._new_lines(name), self._shifts(name)
+        lacking = sum(line + shifts.get(line, 0) not in new for line in old)
+        is_most = lacking >= _FEWEST_PLACES_TO_TELL and 2 * lacking > len(old)
+        return is_most and name in self._build.symbols
 
     def _is_seen(self, name: str) -> bool:
         build = self._build

@@ -37,6 +37,7 @@ _REASONS = {
         "from line offset {place} on, its code is {shift}",
         f"{_RECORD}; with `-mllvm -salvage-stale-profile`, clang guesses where the counts go",
     ),
+    Reason.REWRITTEN: ("most of its lines have no code now", _RECORD),
     Reason.CALL_CHANGED: ("the call at {place} is gone, or has another callee", _RECORD),
     Reason.GRAPH_CHANGED: (
         "its control-flow graph has no {place}",

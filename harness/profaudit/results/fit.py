@@ -28,6 +28,7 @@ class Reason(StrEnum):
     NO_PROBES = "no-probes"
     CHECKSUM_CHANGED = "checksum-changed"
     LINES_MOVED = "lines-moved"
+    REWRITTEN = "rewritten"
     CALL_CHANGED = "call-changed"
     GRAPH_CHANGED = "graph-changed"
     CODE_MOVED = "code-moved"

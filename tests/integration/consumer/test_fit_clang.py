@@ -8,7 +8,7 @@ import pytest
 
 from profaudit import api
 from profaudit.fit.renames import base_name
-from profaudit.results.fit import Fate, FitVerdict
+from profaudit.results.fit import Fate, FitVerdict, Weights
 from support import ROOT, require
 from support.fitting import (
     LINE,
@@ -194,3 +194,34 @@ def test_clang_cuts_a_suffix_from_its_own_names_but_not_from_the_profiles(profil
     result = api.fit(compiled(tmp_path, SOURCE, LINE), profile)
     assert reasons(result) == {"scramble": ("suffix", "scramble")}
     assert applied(tmp_path, profile, LINE) < profiles["line"][1]
+
+
+def test_a_function_that_was_rewritten_is_not_taken_for_optimized(fit):
+    body = SOURCE[SOURCE.index("  if (x & 1)") : SOURCE.index("  return x + 1;")]
+    result = fit("line", edited(body, "  sink = x;\n", "round + 30", "scramble(round)"))
+    assert reasons(result) == {"step": ("rewritten", "")}
+    assert result.exit_status == 1
+
+
+@pytest.mark.parametrize(
+    ("exact", "unknown", "gone", "status"),
+    [(72, 20, 8, 0), (71, 20, 9, 1), (79, 21, 0, 3), (69, 21, 10, 3), (68, 21, 11, 1)],
+)
+def test_what_the_binary_cannot_tell_is_left_out_up_to_a_fifth(
+    profiles, tmp_path, exact, unknown, gone, status
+):
+    """`fill` has no code on its fourth line."""
+    lines = f"fill:1:0\n 0: 0\n 2: 0\n 3: {exact}\n 4: {unknown}\n 5: 0\nx:1:0\n 1: {gone}\n"
+    (tmp_path / "profile").write_text(lines)
+    result = api.fit(profiles["line"][0].with_name("app"), tmp_path / "profile")
+    assert result.weights == Weights(exact, lost=gone, unknown=unknown)
+    assert result.exit_status == status
+
+
+def test_a_small_function_that_inlining_left_no_trace_of_is_not_gone(tmp_path):
+    same = "static unsigned same(unsigned x) { return x; }\nOUTLINED void note"
+    source = edited("OUTLINED void note", same, "sink += 3;", "sink += same(3);")
+    plain = compiled(tmp_path, source, LINE, "-O0", name="plain")
+    result = api.fit(compiled(tmp_path, source, LINE), sample_profile(plain, recorded(plain)))
+    assert "same" in {each.function for each in result.misfits if each.weights.unknown}
+    assert (result.passed, reasons(result)) == (True, {})
