@@ -3,6 +3,7 @@
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -18,7 +19,9 @@ TIMEOUT = 1800
 _APPLIED = re.compile(r"(?m)^(.*):(\d+):\d+: remark: Applied [1-9]\d* samples")
 
 
-def missed_by_clang(command: Sequence[str], binary: Path, profile: Path, folder: Path) -> list[str]:
+def missed_by_clang(
+    command: Sequence[str], binary: Path, profile: Path, folder: Path, hot_in: Path | None = None
+) -> list[str]:
     """`command` builds `binary` in `folder`, but has no `-o`. A remark gives a count's line, and
     the binary's debug info gives the function of that line, inlined or not."""
     with tempfile.TemporaryDirectory() as scratch:
@@ -31,7 +34,7 @@ def missed_by_clang(command: Sequence[str], binary: Path, profile: Path, folder:
             place = image.source_at(instruction.address)
             if place and (Path(place[0]).name, place[1]) in applied:
                 counted.update(_stem(f.function) for f in image.frames_at(instruction.address))
-    return [name for name in _hot(profile) if _stem(name) not in counted]
+    return [name for name in _hot(hot_in or profile) if _stem(name) not in counted]
 
 
 def missed_by_bolt(binary: Path, profile: Path) -> list[str]:
@@ -46,8 +49,18 @@ def missed_by_bolt(binary: Path, profile: Path) -> list[str]:
     return [name for name in hot if _stem(name) not in counted]
 
 
+def absent(profile: Path, hot_in: Path) -> list[str]:
+    """No consumer can give counts to these."""
+    weights = _weights(profile)
+    return [name for name in _hot(hot_in) if not weights[name]]
+
+
 def _hot(profile: Path) -> list[str]:
-    return list(hot_functions(own_weights(read_output(profile, PROFILES, "a profile").table())))
+    return list(hot_functions(_weights(profile)))
+
+
+def _weights(profile: Path) -> Counter[str]:
+    return own_weights(read_output(profile, PROFILES, "a profile").table())
 
 
 def _stem(name: str) -> str:

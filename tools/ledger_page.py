@@ -20,7 +20,8 @@ _INTRODUCTION = """\
 Each entry is a fault of `llvm-profgen` or `perf2bolt` that `profaudit check` can name. They were
 measured with emulated traces on llvm-profgen 13 to 23, and on perf2bolt 15, 16, 19, 22 and 23.
 perf2bolt 23 ran perf 7.2, and all others perf 6.1. A version may have a fault and not be listed,
-where it cannot convert the reproducer.
+where it cannot convert the reproducer. The entries whose ids start with `merge-` are faults of
+`llvm-profdata` and `merge-fdata`, which [`check-merge`](merging.md) names.
 
 {counts}
 

@@ -1,7 +1,8 @@
 """Look for false alarms: check ordinary builds of programs that are not fixtures.
 
 Each build is recorded under qemu, and checked with llvm-profgen 22 (with and without stacks) and
-perf2bolt 22. With --baseline, exits 1 if a check that the baseline passes now fails. Builds,
+perf2bolt 22. With --baseline, exits 1 if a check that the baseline passes now fails, unless
+hot functions lose their counts in the compiler. Builds,
 recordings and the baseline's statuses are kept in the work folder, and so is each check's report.
 
 Needs clang 22, lld 22, gcc, g++, rustc, qemu-user and perf, and Debian's libfmt-dev, libstb-dev,
@@ -18,6 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from hot_counts import absent, missed_by_clang
 from real_programs import PROFAUDIT, TIMEOUT, unless_current
 
 from profaudit import truth
@@ -173,6 +175,24 @@ def baseline_status(profaudit: Path, build: Build, check: Check) -> int:
     return int(status.read_text())
 
 
+def harmed(build: Build, check: Check) -> list[str]:
+    """The hot functions that get counts from the trace without its stacks, and none with them."""
+    if check.stacks is truth.Stacks.NONE:
+        return []
+    binary, judged, flat = (build.folder / name for name in (build.binary, "judged", "flat"))
+    for profile, flags in (judged, []), (flat, ["--ignore-stack-samples"]):
+        files = f"--binary={binary}", f"--perfscript={check.trace}", f"--output={profile}"
+        command = [check.tool, *files, *flags]
+        subprocess.run(command, cwd=build.folder, check=True, capture_output=True, timeout=TIMEOUT)
+    driver, *words = next(build.steps())[:-2]
+    if driver == "rustc":
+        return absent(judged, flat)
+    clang = ["clang++-22" if "++" in driver else "clang-22", *words]
+    anyway = missed_by_clang(clang, binary, flat, build.folder)
+    missed = missed_by_clang(clang, binary, judged, build.folder, flat)
+    return [name for name in missed if name not in anyway]
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -189,6 +209,7 @@ def main() -> int:
         parser.error("--only fits no build")
 
     outcomes: Counter[tuple[int | None, int]] = Counter()
+    false_alarms = 0
     for build in chosen:
         prepare(build)
         for check in build.checks:
@@ -197,10 +218,15 @@ def main() -> int:
                 now = exit_status(PROFAUDIT, build, check, build.folder / f"{check.name}.log")
                 outcomes[before, now] += 1
                 print(f"{build.folder.name:28} {check.name:7} {_change(before, now)}", flush=True)
+                if before == 0 and now != 0:
+                    lost = harmed(build, check)
+                    false_alarms += not lost
+                    print(f"    hot functions without counts: {len(lost)}, as {lost[:1]}")
     print(f"{len(chosen)} builds, {outcomes.total()} checks")
     for (before, now), count in sorted(outcomes.items()):
         print(f"{count:5} {_change(before, now)}")
-    return int(any(before == 0 and now != 0 for before, now in outcomes))
+    print(f"{false_alarms} false alarms")
+    return int(bool(false_alarms))
 
 
 def _change(before: int | None, now: int) -> str:

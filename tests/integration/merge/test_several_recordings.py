@@ -197,7 +197,10 @@ def test_perf2bolts_inputs_add_up(tmp_path, names, flags):
     assert result, api.report(result)
     assert result.samples.read == sum(each.read for each in result.samples.recordings) > 0
     assert not api.check(binary, traces, profile=parts[1], flags=flags)
-    assert api.check(binary, traces, tool=tool, flags=flags)
+    ways = {tool: Combination.MERGED, "profref-perf2bolt": Combination.JOINT}
+    for each, way in ways.items():
+        result = api.check(binary, traces, tool=each, flags=flags)
+        assert (result.exit_status, result.deciding.combination) == (0, way)
     for inputs in ["-p", traces[0], "-p", traces[1]], ["-p", f"{traces[0]},{traces[1]}"]:
         assert run("profref-perf2bolt", binary, *inputs, "-o", ours, *flags).returncode == 0
         assert replace(read_fdata(ours), events=frozenset()) == read_fdata(merged)
