@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from profaudit.check.combining import wrong_recordings
 from profaudit.check.forms import misread_form
-from profaudit.converters import reference_for
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
 from profaudit.report.verdicts import SEVERAL_STEPS
@@ -48,12 +47,13 @@ def _other_versions(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
     for version in measured(reference.kind):
         key = tuple(getattr(for_llvm(version), name) for name in names)
         with suppress(ProfrefError):
-            other = reference_for(reference.case, reference.kind, version)
+            other = reference.for_version(version)
+            if agrees.get(key) is False or other.why_not_judged(product):
+                continue
             if key not in agrees:
                 agrees[key] = False
                 agrees[key] = other.compare(product, output).agrees
-            if agrees[key] and not other.why_not_judged(product):
-                versions.append(version)
+            versions += [version] * agrees[key]
     if versions:
         yield Cause(
             "other-version",

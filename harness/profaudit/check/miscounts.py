@@ -18,7 +18,7 @@ def exact_if_that_agrees(reference: Reference, outcome: Outcome) -> Reference:
     output = outcome.runs[product].output
     if output and not reference.compare(product, output).agrees and reference.miscounts:
         with suppress(ProfrefError):
-            exact = reference.with_flag("--exact")
+            exact = reference.exact()
             if exact.compare(product, output).agrees:
                 return exact
     return reference

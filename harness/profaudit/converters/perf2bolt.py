@@ -130,6 +130,13 @@ class Perf2boltReference(Reference):
         if not rereads and not any(each.alters_trace for each in alterations):
             self._counted, self._accounts["count"] = original._counted, original._accounts["count"]
 
+    def _share_across_rules(self, original: Self) -> None:
+        """Versions count samples alike, but for those of a BOLTed binary."""
+        if self.dialect == original.dialect:
+            self._share(original, ())
+        elif not (self.options.preaggregated or original.program.bat):
+            self._counted, self._accounts["count"] = original._counted, original._accounts["count"]
+
     @property
     def stages(self) -> tuple[Stage, ...]:
         return (

@@ -188,6 +188,22 @@ class ProfgenReference(Reference):
         self._symbolized = original._symbolized
         self._accounts["symbolize"] = original._accounts["symbolize"]
 
+    def _share_across_rules(self, original: Self) -> None:
+        """Up to the raw profile, versions differ only in what they take for a function. So does
+        `--exact`, but for contexts of lines."""
+        ours, theirs, counters = self.options, original.options, original.counters
+        is_flat = counters and not counters.context_sensitive
+        if original.image.probes:
+            is_alike = pipeline.trusts_symbols(ours) == pipeline.trusts_symbols(theirs)
+        else:
+            is_alike = original.image.names_alike(pipeline.reading_for(ours))
+            is_alike &= bool(is_flat) or ours.exact == theirs.exact
+        if is_alike and "symbolize" in original._accounts:
+            self._share(original, ())
+        elif is_flat:
+            self._counted = original._counted
+            self._accounts["count"] = original._accounts.get("count", Diagnostics())
+
     @property
     def product(self) -> Stage:
         return Stage.COUNTERS if self.options.skip_symbolization else Stage.FINAL

@@ -19,7 +19,7 @@ from profaudit.tools import Tool, ToolKind
 from profref.addrspace import Placer
 from profref.cli.flags import Flag, without_flags
 from profref.diagnostics import Account, Diagnostics, Notice, ProfrefError, Staged, UsageError
-from profref.dialect import Dialect
+from profref.dialect import Dialect, for_llvm
 from profref.formats.detect import FileKind
 from profref.formats.trace import Recording, Trace
 from profref.image.binary import Image
@@ -227,6 +227,23 @@ class Reference(ABC):
 
     def with_dialect(self, dialect: Dialect) -> Self:
         return type(self)(self.case, self.llvm_version, dialect)
+
+    def for_version(self, llvm_version: int) -> Self:
+        """The same case by another version's rules."""
+        return self._lend_to(type(self)(self.case, llvm_version, for_llvm(llvm_version)))
+
+    def exact(self) -> Self:
+        """The same case without the miscounts that the reference follows."""
+        return self._lend_to(self.with_flag("--exact"))
+
+    def _lend_to(self, other: Self) -> Self:
+        if not (self.alterations or self.case.others):
+            other._share_across_rules(self)
+        return other
+
+    @abstractmethod
+    def _share_across_rules(self, original: Self) -> None:
+        """Take over each stage that another dialect, or `--exact`, leaves as it is."""
 
     def with_flag(self, flag: str) -> Self:
         """The same case with one more flag, `--name=value`, in place of any of that name."""

@@ -116,7 +116,7 @@ def _counters(
         return read_counters(source, pipeline.offset_base(image, options), diagnostics)
     recording = Recording(source, options.salvage)
     on_mmap = _print_mmap if options.show_mmap_events else None
-    return fast.count(recording, image, options, on_mmap).into(diagnostics)
+    return fast.count(recording, image, options, on_mmap, keep_samples=False).into(diagnostics)
 
 
 def _write_profile(

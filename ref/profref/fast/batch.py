@@ -1,6 +1,7 @@
 """Many samples as arrays."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,19 @@ def flags_of(record: BranchRecord) -> int:
 
 def record_of(source: int, target: int, flags: int) -> BranchRecord:
     return _new(BranchRecord, (source, target, bool(flags & 1), flags >> 1))
+
+
+def records_of(
+    sources: Iterable[int], targets: Iterable[int], flags: bytes
+) -> tuple[BranchRecord, ...]:
+    """`record_of` each, with no Python code for each."""
+    mispredicted, types = map(_MISPREDICTED.__getitem__, flags), flags.translate(_TYPES)
+    fields = zip(sources, targets, mispredicted, types, strict=True)
+    return tuple(map(_new, repeat(BranchRecord), fields))
+
+
+_MISPREDICTED = [bool(flags & 1) for flags in range(256)]
+_TYPES = bytes(flags >> 1 for flags in range(256))
 
 
 class Records(NamedTuple):

@@ -52,21 +52,30 @@ def convert(
     Each of the `others` is a recording of its own, with its own processes and `--max-samples`.
     """
     program = open_program(binary, options, diagnostics)
-    counted = (read_input(each, program, options).into(diagnostics) for each in (path, *others))
+    counted = (
+        read_input(each, program, options, keep_samples=False).into(diagnostics)
+        for each in (path, *others)
+    )
     aggregate = merge_aggregates(counted) if others else next(counted)
     return attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
 
 
-def read_input(path: Path, program: Program, options: Options) -> Staged[Aggregate]:
+def read_input(
+    path: Path, program: Program, options: Options, *, keep_samples: bool = True
+) -> Staged[Aggregate]:
     if options.preaggregated:
         return pipeline.read_input(path, program, options)
-    stage = partial(count, Recording(path, options.salvage), program, options)
+    stage = partial(
+        count, Recording(path, options.salvage), program, options, keep_samples=keep_samples
+    )
     if options.kallsyms and is_stream(options.kallsyms):  # It cannot be read a second time.
         return stage()
     return count_while_studying(path, stage, program)
 
 
-def count(recording: Recording, program: Program, options: Options) -> Staged[Aggregate]:
+def count(
+    recording: Recording, program: Program, options: Options, *, keep_samples: bool = True
+) -> Staged[Aggregate]:
     if options.basic or options.max_samples is not None:
         return pipeline.count(recording, program, options)
     biases: set[int] = set()
@@ -80,6 +89,8 @@ def count(recording: Recording, program: Program, options: Options) -> Staged[Ag
     with accounting() as diagnostics:
         reading = BulkReading(recording, diagnostics, need_branches=False, takes_stacks=True)
         placer = offsets.placer_for(reading.trace, program, options, diagnostics)
+        if not keep_samples:
+            placer.excerpt.keep_no_samples()
         counter = pipeline.branch_counter(program, options, diagnostics, BranchCounter)
         with reading.count_with(placer, batches):
             for sample, bias in offsets.placed(placer):

@@ -16,6 +16,8 @@ SLOT_BITS = 23
 MOST_WAITING = 1 << 20
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFF_FFFF)
+_NARROW_BITS, _NARROW = np.uint64(30), np.uint64(1 << 30)
+"""Two addresses this small leave four bits of a word for the flags of their record."""
 
 NONE = 0
 """The number of a record that is left out, and of what comes after a sample's newest record."""
@@ -27,14 +29,22 @@ class Numbering(Generic[Branch]):
     def __init__(self, interpret: Callable[[BranchRecord], Branch | None]) -> None:
         self._interpret = interpret
         self._memo = ArrayMemo(3, SLOT_BITS)
+        self._narrow_memo = ArrayMemo(1, SLOT_BITS)
         self._numbers: dict[Branch | None, int] = {None: NONE}
         self.branches: list[Branch | None] = [None]
         """By number."""
 
     def of(self, sources: Array, targets: Array, flags: NDArray[np.uint8]) -> Array:
-        return self._memo.of(
-            [sources, targets, flags.astype(np.uint64) + np.uint64(1)], self._compute
-        )
+        if len(sources) and (sources | targets).max() < _NARROW:  # As in most binaries.
+            keys = sources << _NARROW_BITS | targets
+            keys <<= np.uint64(4)
+            keys += flags + np.uint8(1)
+            return self._narrow_memo.of([keys], self._compute_narrow)
+        return self._memo.of([sources, targets, flags + np.uint64(1)], self._compute)
+
+    def _compute_narrow(self, rows: Array) -> Iterator[int]:
+        ends, flags = np.divmod(rows, np.uint64(16))
+        return self._compute(np.hstack([*np.divmod(ends, _NARROW), flags]))
 
     def _compute(self, rows: Array) -> Iterator[int]:
         for source, target, flags in rows.tolist():

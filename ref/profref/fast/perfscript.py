@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from profref.fast.batch import SHORTEST_BATCH, Batch, Take, offer, record_of
+from profref.fast.batch import SHORTEST_BATCH, Batch, Take, offer, records_of
 from profref.fast.parallel import forked_map
 from profref.fast.text_blocks import Block, BlockParser
 from profref.formats.memo import Memo
@@ -123,11 +123,12 @@ class BlockReader:
         pids = {prefix: found.pid for prefix, found in known.items()}
         ips, records = block.ips[first:stop], block.records.part(first, stop)
         before = reader.lines_read
-        bounds = np.concatenate([[0], records.sizes.cumsum()])
+        bounds = [0, *records.sizes.cumsum().tolist()]
+        _, sources, targets, flags = records
 
         def sample_at(at: int) -> Callable[[], Sample]:
             own = slice(bounds[at], bounds[at + 1])
-            ends = (column[own].tobytes() for column in records[1:])
+            ends = sources[own].tobytes(), targets[own].tobytes(), flags[own].tobytes()
             return partial(_sample, known[prefixes[at]], int(ips[at]), before + at + 1, *ends)
 
         batch = Batch(list(map(pids.__getitem__, prefixes)), ips, records, sample_at)
@@ -154,6 +155,5 @@ def _read(descriptor: int, base: int, start: int, end: int) -> bytes:
 def _sample(
     columns: Columns, ip: int, line: int, sources: bytes, targets: bytes, flags: bytes
 ) -> Sample:
-    ends = (memoryview(addresses).cast("Q") for addresses in (sources, targets))
-    branches = tuple(map(record_of, *ends, flags))
+    branches = records_of(memoryview(sources).cast("Q"), memoryview(targets).cast("Q"), flags)
     return Sample(branches, (), ip, columns.pid, event=columns.event, place=line)

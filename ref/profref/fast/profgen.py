@@ -26,7 +26,11 @@ def count(
     image: Image,
     options: Options,
     on_mmap: Callable[[Mmap], None] | None = None,
+    *,
+    keep_samples: bool = True,
 ) -> Staged[CounterProfile]:
+    """Without `keep_samples`, the excerpt has only the other records."""
+
     def batches() -> "BatchCounter":
         from profref.fast.profgen_batches import FlatBatches
 
@@ -35,6 +39,8 @@ def count(
     with accounting() as diagnostics:
         reading = BulkReading(recording, diagnostics, need_branches=True, takes_stacks=False)
         placer = pipeline.placer_for(reading.trace, image, options, diagnostics)
+        if not keep_samples:
+            placer.excerpt.keep_no_samples()
         counter = SampleCounter(image, options, diagnostics)
         with reading.count_with(placer, batches):
             for sample, bias in placer.samples(on_mmap):

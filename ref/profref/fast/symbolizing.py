@@ -5,7 +5,7 @@ from functools import cached_property
 
 from profref.fast.remember import remembered
 from profref.image.code import Code
-from profref.model.counters import Range
+from profref.model.counters import CallSites, Range
 from profref.model.profile import Context
 from profref.profgen import contexts, probes, recursion, source, tail_calls
 
@@ -74,6 +74,10 @@ class SourceContexts(contexts.SourceContexts):
 
 class TailCalls(tail_calls.TailCalls):
     between = remembered(tail_calls.TailCalls.between)
+
+    def restore(self, sites: CallSites, address: int) -> CallSites:
+        has_gap = self._jumps and any(map(self.between, sites, (*sites[1:], address)))
+        return super().restore(sites, address) if has_gap else sites
 
 
 class ContextProfiler(probes.ContextProfiler):

@@ -153,7 +153,9 @@ class _Encoder:
     def _counts(self, function: FunctionProfile) -> list[int]:
         numbers = [checked(function.total, function.name), len(function.body)]
         for location, count in sorted(function.body.items()):
-            targets = self._order.targets(function.calls.get(location, {}))
+            targets = (
+                self._order.targets(called) if (called := function.calls.get(location)) else []
+            )
             numbers += *location, checked(count, function.name), len(targets)
             for callee, calls in targets:
                 numbers += self._names[callee], checked(calls, function.name)

@@ -1,6 +1,7 @@
 """The profiled binary as llvm-profgen sees it. Each part is read when it is first asked for."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from profref.diagnostics import Diagnostics, UnsupportedError
+from profref.formats.memo import Memo
 from profref.image.arch import Architecture, Instruction
 from profref.image.code import Code
 from profref.image.debug_file import debug_link, has_dwarf, open_debug_file
@@ -77,8 +79,8 @@ class Image:
         self._probe_file = self.debug_file if from_debug_file else self.elf
         self._uses_probes = use_probes and has_probes(self._probe_file)
         self._split_files = self._find_split_files(dwp)
-        rename = str if self._uses_probes else reading.line_name
-        self.debug = self._open_dwarf(self.code.holds, rename)
+        self._names = Memo(str if self._uses_probes else reading.line_name, sys.maxsize)
+        self.debug = self._open_dwarf(self.code.holds, self._names.__getitem__)
         self._from_symbols = functions_from_symbols and self._uses_probes
         self.functions = Functions(
             self.debug,
@@ -119,6 +121,12 @@ class Image:
             run, size = frames, size + instruction.size
         if size:
             yield run, size
+
+    def names_alike(self, reading: Reading) -> bool:
+        """Whether `reading` would rename no symbol, and no function that has been met so far."""
+        symbols = (symbol.name for symbol in self.symbols.functions)
+        ours, theirs = self._reading.line_name, reading.line_name
+        return all(ours(name) == theirs(name) for name in (*self._names, *symbols))
 
     def source_at(self, address: int) -> tuple[str, int] | None:
         """The file and line of the innermost frame."""

@@ -43,7 +43,7 @@ class Selection:
 
     def specimens(self) -> list[Specimen]:
         """In order, each with the weight of all the samples that it stands for."""
-        scale = DRAWS // self.limit
+        scale = DRAWS // (self.limit or DRAWS)
         return [
             each._replace(sample=each.sample._replace(weight=each.sample.weight * scale))
             for _, each in sorted(self.kept.items())
@@ -60,6 +60,9 @@ class Excerpt:
     unplaced: Selection = field(default_factory=Selection)
     mapped: bool = False
     """Whether an mmap record has matched the binary."""
+
+    def keep_no_samples(self) -> None:
+        self.placed.limit = self.unplaced.limit = 0
 
     def add(self, sample: Sample, bias: int | None) -> None:
         selection = self.unplaced if bias is None else self.placed

@@ -104,7 +104,8 @@ class FunctionProfile:
             into.head += source.head
             if body := into.body:
                 # Most counts are zeros, which only need a place.
-                body.update(dict.fromkeys(set(source.body).difference(body), 0))
+                if new := set(source.body).difference(body):
+                    body.update(dict.fromkeys(new, 0))
                 for location, count in compress(source.body.items(), source.body.values()):
                     body[location] += count
             else:
@@ -120,6 +121,10 @@ class FunctionProfile:
                     pending.append((ours[name], callee_profile))
 
     def copy(self) -> "FunctionProfile":
+        if not self.inlinees:
+            calls = {location: targets.copy() for location, targets in self.calls.items()}
+            counts = self.total, self.head, self.body.copy(), calls
+            return FunctionProfile(self.name, *counts, {}, self.checksum, self.attributes)
         twin = FunctionProfile(self.name, attributes=self.attributes)
         twin.merge(self)
         return twin

@@ -36,7 +36,8 @@ def _call_graph(root: Node, cold: int, combine: Callable[[list[int]], int]) -> G
     """Cold calls are left out: they come and go between runs, and the order would with them."""
     counts: dict[str, defaultdict[str, list[int]]] = {}
     for node in root.descendants():
-        counts.setdefault(node.function, defaultdict(list))
+        if node.function not in counts:
+            counts[node.function] = defaultdict(list)
         if node.parent is not None and node.parent is not root:
             counts[node.parent.function][node.function].append(call_count(node))
     return {

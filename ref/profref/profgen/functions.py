@@ -1,6 +1,7 @@
 """Rules about whole functions, which line and probe profiles share."""
 
 from collections.abc import Iterable
+from operator import itemgetter
 
 from profref.image.binary import Image
 from profref.image.functions import Function
@@ -27,9 +28,9 @@ def sampled_functions(profile: CounterProfile, image: Image) -> set[Function]:
     """The functions that hold a call site of a context, a range or an end of a branch."""
     addresses: set[int] = set()
     for context, counters in profile.contexts.items():
-        addresses.update(site for site in context if isinstance(site, int))
-        addresses.update(first for first, _ in counters.ranges)
-        addresses.update(*counters.branches)
+        if context and isinstance(context[0], int):
+            addresses.update(context)
+        addresses.update(map(itemgetter(0), counters.ranges), *counters.branches)
     return functions_at(addresses, image)
 
 

@@ -38,9 +38,13 @@ def open_image(
         debug_binary=options.debug_binary,
         dwp=options.dwp,
         use_probes=not options.use_dwarf_correlation,
-        functions_from_symbols=options.dialect.functions_from_symbols or options.exact,
+        functions_from_symbols=trusts_symbols(options),
         reading=reading or reading_for(options),
     )
+
+
+def trusts_symbols(options: Options) -> bool:
+    return options.dialect.functions_from_symbols or options.exact
 
 
 def reading_for(options: Options) -> Reading:
