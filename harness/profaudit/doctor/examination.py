@@ -1,10 +1,9 @@
 """What a finished conversion has kept of its recording, ready to be held against the binary."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from itertools import pairwise
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from profaudit.converters.reference import Reference
@@ -16,6 +15,9 @@ from profref.diagnostics import Diagnostics, InputError
 from profref.formats.trace import Trace
 from profref.model.excerpt import Excerpt
 from profref.model.trace import Mmap, Sample
+
+_SOURCE, _TARGET, _ENDS = itemgetter(0), itemgetter(1), itemgetter(0, 1)
+"""Of a branch record."""
 
 OTHER_BUILD = "other-build"
 INCONSISTENT_MMAP = "inconsistent-mmap"
@@ -111,23 +113,34 @@ class Examination:
         """The weights of the placed branches, by the ELF addresses of source and target."""
         if not self.is_recording:
             return self.reference.branch_counts()
-        counts: Counter[tuple[int, int]] = Counter()
-        for sample, bias, _, _ in self.specimens:
-            if bias is not None:
-                for source, target, *_ in sample.branches:
-                    counts[source - bias, target - bias] += sample.weight
-        return counts
+        return self._weigh(lambda sample, _: map(_ENDS, sample.branches))
 
     @cached_property
     def runs(self) -> Counter[tuple[int, int]]:
         """Likewise of the ranges inside the binary. A false repeat is left out."""
-        counts: Counter[tuple[int, int]] = Counter()
+
+        def runs_of(sample: Sample, bias: int) -> Iterable[tuple[int, int]]:
+            records = sample.branches[has_false_repeat(sample, bias, self.code) :]
+            return zip(map(_TARGET, records[1:]), map(_SOURCE, records), strict=False)
+
+        counts = self._weigh(runs_of)
+        held = set(filter(self.code.holds, set().union(*counts)))
+        return Counter({run: n for run, n in counts.items() if held.issuperset(run)})
+
+    def _weigh(
+        self, pairs_of: Callable[[Sample, int], Iterable[tuple[int, int]]]
+    ) -> Counter[tuple[int, int]]:
+        """Pairs of the placed samples' addresses. Most repeat, so they are rebased last."""
+        alike: defaultdict[tuple[int, int], Counter[tuple[int, int]]] = defaultdict(Counter)
         for sample, bias, _, _ in self.specimens:
             if bias is not None:
-                records = sample.branches[has_false_repeat(sample, bias, self.code) :]
-                for newer, older in pairwise(records):
-                    counts[older.target - bias, newer.source - bias] += sample.weight
-        return Counter({run: n for run, n in counts.items() if all(map(self.code.holds, run))})
+                alike[bias, sample.weight].update(pairs_of(sample, bias))
+        counts: Counter[tuple[int, int]] = Counter()
+        for (bias, weight), pairs in alike.items():
+            for (first, second), times in pairs.items():
+                pair = first - bias, second - bias
+                counts[pair] = counts.get(pair, 0) + times * weight
+        return counts
 
     @cached_property
     def heat(self) -> dict[int, float]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 _MIXER = np.uint64(0x9E37_79B9_7F4A_7C15)
 
 _FIRST_BITS = 13
-_SLOTS_PER_KEY = 4
+_SLOTS_PER_KEY = 8
 
 Array = NDArray[np.uint64]
 Numbers = NDArray[np.int64]
@@ -59,7 +59,7 @@ class ArrayMemo:
             if needed <= 1 << bits:
                 rows = np.concatenate([rows, self._slots[self._slots[:, :-1].any(axis=1)]])
             self._slots, self._held = np.zeros((1 << bits, rows.shape[1]), np.uint64), 0
-            rows = rows[: len(self._slots) // _SLOTS_PER_KEY]
+            rows = rows[: len(self._slots) // 2]
         self._held += len(rows)
         slots = self._homes(list(rows.T[:-1]))
         while len(rows):  # Of keys that want one free slot, the last gets it.

@@ -17,7 +17,6 @@ from profref.fast.remember import remembered
 from profref.formats.memo import BulkMemo
 from profref.formats.source import is_stream
 from profref.formats.trace import Recording
-from profref.merge import merge_aggregates
 from profref.model.fdata import Aggregate
 from profref.model.trace import BranchRecord
 
@@ -56,6 +55,8 @@ def convert(
         read_input(each, program, options, keep_samples=False).into(diagnostics)
         for each in (path, *others)
     )
+    from profref.merge import merge_aggregates
+
     aggregate = merge_aggregates(counted) if others else next(counted)
     return attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
 

@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable, Iterator
 from functools import partial
+from operator import getitem
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -133,7 +134,7 @@ def _offer(samples: list[_Packed], memo: ArrayMemo, take: Take) -> Iterator[Even
     if len(samples) < SHORTEST_BATCH:
         return singly(0, len(samples))
     pids, ips, bodies, starts, ends, _, _ = zip(*samples, strict=True)
-    packed = b"".join(map(bytes.__getitem__, bodies, map(slice, starts, ends)))
+    packed = b"".join(map(getitem, bodies, map(slice, starts, ends)))
     sources, targets, flags = np.frombuffer(packed, "<u8").reshape(-1, 3).T
     sizes = np.subtract(ends, starts) // abi.BRANCH.size
     meanings = memo.of([flags | _CYCLES], _flags_of).astype(np.uint8)

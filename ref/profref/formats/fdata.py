@@ -134,10 +134,10 @@ def _lines(fdata: Fdata) -> Iterator[str]:
 def _spell(location: Location, nameless_kind: int = 0) -> str:
     if not location.name:
         return f"{nameless_kind} [unknown] {location.offset:x}"
-    escaped = location.name.replace("\\", "\\\\").replace(" ", "\\ ")
-    return f"{nameless_kind + 1} {escaped} {location.offset:x}"
+    return f"{nameless_kind + 1} {_escaped[location.name]} {location.offset:x}"
 
 
+_escaped = Memo[str, str](lambda name: name.replace("\\", "\\\\").replace(" ", "\\ "), 1 << 16)
 _encoded = Memo(encode, 1 << 16)
 
 

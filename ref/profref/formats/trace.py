@@ -19,12 +19,14 @@ EventReader = Callable[[Source, FileKind, Diagnostics, Damage], Iterator[Event]]
 def read_events(
     source: Source, kind: FileKind, diagnostics: Diagnostics, damage: Damage
 ) -> Iterator[Event]:
-    from profref.formats.perfdata import read_perfdata
-
     if kind is FileKind.PERF_TEXT:
         return read_perftext(source, diagnostics, damage)
-    read = read_perfdata if kind is FileKind.PERF_DATA else read_perfscript
-    return read(source, diagnostics, damage)
+    if kind is not FileKind.PERF_DATA:
+        return read_perfscript(source, diagnostics, damage)
+
+    from profref.formats.perfdata import read_perfdata
+
+    return read_perfdata(source, diagnostics, damage)
 
 
 class Trace:

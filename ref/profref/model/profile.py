@@ -1,6 +1,5 @@
 """clang's sample profile."""
 
-import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
@@ -44,6 +43,8 @@ def context_text(context: Context) -> str:
 @cache
 def guid(name: str) -> int:
     """How probes and MD5 profiles identify a function: the low half of its name's MD5."""
+    import hashlib
+
     digest = hashlib.md5(name.encode(errors="surrogateescape"), usedforsecurity=False).digest()
     return int.from_bytes(digest[:8], "little")
 

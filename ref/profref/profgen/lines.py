@@ -28,9 +28,12 @@ def flat_profile(counters: Counters, source: Source, options: Options) -> Profil
     profile, image = Profile(), source.image
     zeros = functions.ranges_to_zero_fill(counters, image, options)
     # Many instructions share a line: find the line's count first, and the profile once.
+    chains: dict[tuple[Context, str], list[FunctionProfile]] = {}
     for frames, (bytes_run, most) in source.weigh(flatten(counters.ranges, zeros)).items():
         if frames:
-            chain = _enclosing_profiles(profile, frames, source)
+            scope = frames[:-1], frames[-1].function
+            if not (chain := chains.get(scope)):
+                chain = chains[scope] = _enclosing_profiles(profile, frames, source)
             for function in chain:
                 function.total += bytes_run
             count_line(chain[-1], source.line_of(frames[-1]), most)

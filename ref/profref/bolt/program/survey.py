@@ -46,6 +46,7 @@ class Survey:
         self._skipped = skipped
         self.function_at = cache(self._function_at)
         self.is_readable = cache(self._is_readable)
+        self._decodes = cache(self._can_decode)
         self.jumps = cache(self._jumps)
         self.table_entries = cache(self._table_entries)
 
@@ -102,7 +103,7 @@ class Survey:
             return False
         return self._decodes(function)
 
-    def _decodes(self, function: Function) -> bool:
+    def _can_decode(self, function: Function) -> bool:
         program = self.program
         body = program.body(function)
         if body.undecodable is not None or not body.instructions:

@@ -24,7 +24,7 @@ _OFFSETS = (
     *(dw.FORM_STRP, dw.FORM_LINE_STRP, dw.FORM_SEC_OFFSET, dw.FORM_REF_ADDR),
     *(dw.FORM_STRP_SUP, dw.FORM_GNU_REF_ALT, dw.FORM_GNU_STRP_ALT),
 )
-_UNSIGNED = {
+UNSIGNED_FORMS = {
     *(dw.FORM_UDATA, dw.FORM_REF_UDATA, dw.FORM_STRX, dw.FORM_ADDRX, dw.FORM_LOCLISTX),
     *(dw.FORM_RNGLISTX, dw.FORM_GNU_ADDR_INDEX, dw.FORM_GNU_STR_INDEX),
 }
@@ -59,7 +59,7 @@ def read_value(
         form, position = uleb(data, position)
     if form in sizes:
         return (form, fixed(data, position, sizes[form])), position + sizes[form]
-    if form in _UNSIGNED:
+    if form in UNSIGNED_FORMS:
         number, end = uleb(data, position)
     elif form in (dw.FORM_EXPRLOC, dw.FORM_BLOCK):
         length, number = uleb(data, position)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.forms import (
     ADDRESS_SIZE,
+    UNSIGNED_FORMS,
     Abbreviations,
     Value,
     form_sizes,
@@ -180,6 +181,10 @@ class Unit:
                     position += run
                     if form == dw.FORM_EXPRLOC and data[position] < 0x80:
                         position += data[position] + 1
+                    elif form in UNSIGNED_FORMS and data[position] < 0x80:
+                        position += 1
+                    elif form in UNSIGNED_FORMS and data[position + 1] < 0x80:
+                        position += 2
                     else:
                         position = read_value(data, position, form, sizes)[1]
                 position += tail
