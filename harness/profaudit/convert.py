@@ -9,10 +9,12 @@ from profref.addrspace.mappings import file_name, kernel_name
 from profref.addrspace.placement import code_addresses
 from profref.diagnostics import Diagnostics
 from profref.formats.memo import BulkMemo, Memo
+from profref.model.extents import Extent, ExtentIndex
 from profref.model.fdata import Aggregate, Arrival, Run, Taken, add_taken
 from profref.model.layout import Layout, page_start
 from profref.model.trace import KERNEL_PID, BranchRecord, Comm, Event, Fork, Mmap, Sample
 
+_FEW_FILES = 32
 _PID = 1
 _WRAP = 2**64
 
@@ -123,6 +125,10 @@ class _Spaces:
         self._announced: dict[str, _Load] = {}
         self._moved: set[str] = set()
         """Files that have been loaded at more than one address. Only they need reminders."""
+        self._ever_mapped = ExtentIndex()
+        self._numbers: dict[str, int] = {}
+        self._names: list[str] = []
+        """By the number that an extent has for its third field."""
 
     def add(self, mapping: Mmap) -> Iterator[Mmap]:
         name, space = file_name(mapping), self.by_pid.pop(mapping.pid, {})
@@ -130,6 +136,9 @@ class _Spaces:
         if not name or mapping.path.startswith(("[", "//")):
             yield mapping
             return
+        if (number := self._numbers.setdefault(name, len(self._names))) == len(self._names):
+            self._names.append(name)
+        self._ever_mapped.add([Extent(mapping.start, mapping.start + mapping.size, number)])
         # Mapping the same part of a file again starts a new load.
         load = space.get(name, ())
         if any(earlier.file_offset >= mapping.file_offset for earlier in load):
@@ -145,7 +154,8 @@ class _Spaces:
         if not self._moved:
             return
         space = self.by_pid.get(-2 if sample.pid is None else sample.pid) or self._holder(sample)
-        for name in sorted(self._moved & space.keys()):
+        names = self._names_at(_addresses(sample)) if len(space) > _FEW_FILES else space.keys()
+        for name in sorted(name for name in names if name in self._moved and name in space):
             load = space[name]
             if self._is_stale(name, load) and any(_holds(load, a) for a in _addresses(sample)):
                 yield from self._announce(name, load)
@@ -161,10 +171,16 @@ class _Spaces:
     def _holder(self, sample: Sample) -> dict[str, _Load]:
         """The newest process that has code where the sample ran."""
         for address in code_addresses(sample):
-            for space in reversed(self.by_pid.values()):
-                if any(_holds(load, address) for load in space.values()):
+            names = self._names_at([address])
+            for space in reversed(self.by_pid.values()) if names else ():
+                if any(_holds(space[name], address) for name in space.keys() & names):
                     return space
         return {}
+
+    def _names_at(self, addresses: Iterable[int]) -> set[str]:
+        """The files that any process has ever had there."""
+        numbers = set().union(*map(self._ever_mapped.biases_at, addresses))
+        return {self._names[number or 0] for number in numbers}
 
 
 def _addresses(sample: Sample) -> Iterator[int]:

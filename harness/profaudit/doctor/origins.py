@@ -25,6 +25,9 @@ class Origins:
         self._by_pid: defaultdict[int, DisjointExtents] = defaultdict(DisjointExtents)
         self._everywhere = ExtentIndex()
         self._unindexed: list[Extent] = []
+        self._alike: dict[tuple[int, int], list[int]] = {}
+        """By start and end: the latest mapping, after the latest of any other process if there is
+        one. Many runs map the same addresses, so only the first of them is in `_everywhere`."""
 
     def apply(self, event: Event) -> None:
         match event:
@@ -32,7 +35,10 @@ class Origins:
                 extent = Extent(event.start, event.start + event.size, len(self._mappings))
                 self._mappings.append(event)
                 self._by_pid[event.pid].put(extent)
-                self._unindexed.append(extent)
+                earlier = self._alike.get(extent[:2], [])
+                others = [n for n in earlier if self._mappings[n].pid != event.pid]
+                self._alike[extent[:2]] = [*others[-1:], len(self._mappings) - 1]
+                self._unindexed += [] if earlier else [extent]
                 self.names.setdefault(event.pid, event.path.rpartition("/")[2])
             case Fork():
                 self._by_pid[event.pid] = DisjointExtents(self._by_pid.get(event.parent, ()))
@@ -57,9 +63,10 @@ class Origins:
         if self._unindexed:
             self._everywhere.add(self._unindexed)
             self._unindexed.clear()
-        numbers = self._everywhere.biases_at(address)
+        firsts = (self._mappings[number or 0] for number in self._everywhere.biases_at(address))
+        numbers = [n for each in firsts for n in self._alike[each.start, each.start + each.size]]
         if not numbers:
             return sample.pid, None
-        latest = self._mappings[max(number or 0 for number in numbers)]
-        is_sole = all(self._mappings[number or 0].pid == latest.pid for number in numbers)
+        latest = self._mappings[max(numbers)]
+        is_sole = all(self._mappings[number].pid == latest.pid for number in numbers)
         return latest.pid if sample.pid is None and is_sole else sample.pid, latest
