@@ -139,6 +139,12 @@ class Dialect:
     prints_statistics: bool = _policy(
         True, "perf2bolt", "it prints how many functions have a non-empty profile"
     )
+    yaml_counts_every_entry: bool = _policy(
+        True,
+        "perf2bolt",
+        "YAML has the entries from unknown code and into landing pads, "
+        "and a jump to a function's own start is an edge too",
+    )
     heeds_branch_types: bool = _policy(
         False, "perf2bolt", "a branch that is recorded as a return is one, whatever the code"
     )

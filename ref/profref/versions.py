@@ -130,6 +130,7 @@ VERSIONS = (
             "perf2bolt": (
                 "delta-bat",  # The present layout of the address translation note.
                 "kernel",
+                "yaml",  # With blocks in the order of their addresses, and XXH3 hashes.
                 "no-return-edges",  # A return is not a record of fdata.
                 "statistics",  # The line about functions with a non-empty profile.
             ),
@@ -154,6 +155,7 @@ VERSIONS = (
             "x86_ifunc_entries": True,
             "stray_branches_cost_both": True,
             "statistics_decode_bolted_code": True,
+            "yaml_counts_every_entry": True,
         },
         traits=(Trait.HASHLESS_BLOCKS,),
     ),
@@ -191,6 +193,8 @@ VERSIONS = (
 
 DEFAULT = 22
 """Followed where no version is given."""
+OPCODE_NAMES = 22
+"""Whose names for opcodes profref has. For other versions, only those that never changed hold."""
 NEWEST = VERSIONS[-1].major
 """A later version is taken for this one."""
 

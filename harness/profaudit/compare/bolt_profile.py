@@ -1,5 +1,7 @@
 """BOLT's profiles and perf2bolt's statistics as tables."""
 
+from functools import partial
+
 from profaudit.compare.sample_profile import property_entry
 from profaudit.compare.table import Entry, Kind, Table
 from profref.model.bolt_yaml import YamlProfile
@@ -47,6 +49,30 @@ def yaml_table(profile: YamlProfile) -> Table:
     return table | {Entry(Kind.PROPERTY, place=f"event {event}"): 1 for event in profile.events}
 
 
+def shape_tables(ours: BlockProfile, theirs: BlockProfile) -> tuple[Table, Table]:
+    """Where the two differ in what they say of the code. A hash that we lack is passed over."""
+    pairs: dict[Entry, tuple[int, int]] = {}
+    for name in ours.shapes.keys() & theirs.shapes.keys():
+        right, found = ours.shapes[name], theirs.shapes[name]
+        label = partial(Entry, Kind.CHECKSUM, name)
+        pairs[label("block count")] = right.block_count, found.block_count
+        if right.hash and ours.hash_function == theirs.hash_function:
+            pairs[label("block and opcode hash")] = right.hash, found.hash
+        if right.from_unknown is not None and found.from_unknown is not None:
+            pairs[Entry(Kind.HEAD, name, "from [unknown]")] = right.from_unknown, found.from_unknown
+        for number in right.blocks.keys() & found.blocks.keys():
+            block, other = right.blocks[number], found.blocks[number]
+            pairs[label(f"block {number} instructions")] = block.instructions, other.instructions
+            if block.hash:
+                pairs[label(f"block {number} hash")] = block.hash, other.hash
+            for successor in other.idle_successors - block.successors:
+                pairs[label(f"block {number} edge to block {successor}")] = 0, 1
+    differing = {entry: pair for entry, pair in pairs.items() if pair[0] != pair[1]}
+    return {e: pair[0] for e, pair in differing.items()}, {
+        e: pair[1] for e, pair in differing.items()
+    }
+
+
 def statistics_table(statistics: Statistics) -> Table:
     return {Entry(Kind.STATISTIC, place=name): n for name, n in statistics._asdict().items()}
 
@@ -77,6 +103,7 @@ def _block_entry(key: BlockCount) -> Entry:
         target = f"block {key.successor}"
     if key.offset is not None:
         place, target = f"{place} at {key.offset:#x}", key.callee or "[unknown]"
+        target += f" entry {key.entry}" * bool(key.entry)
     return Entry(_BLOCK_KINDS.get(key.kind, Kind.EDGE), key.function, place, target)
 
 

@@ -1,6 +1,7 @@
 """Add up what a converter makes of each of several recordings."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from profref.diagnostics import InputError
@@ -37,4 +38,10 @@ def _merge_blocks(parts: Sequence[Part[BlockProfile]]) -> Merged[BlockProfile]:
     counts: dict[BlockCount, Taken] = {}
     for part in parts:
         add_branches(counts, part.profile.counts, part.weight)
-    return Merged(BlockProfile(counts, parts[0].profile.basic, parts[0].profile.depth_first), ())
+    # merge-fdata does not add up the entries from unknown code.
+    shapes = {
+        name: shape._replace(from_unknown=None)
+        for part in parts
+        for name, shape in part.profile.shapes.items()
+    }
+    return Merged(replace(parts[0].profile, counts=counts, shapes=shapes), ())

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from profaudit.compare.bolt_profile import entry_locations, rests_on_control_flow
+from profaudit.compare.bolt_profile import entry_locations, rests_on_control_flow, shape_tables
 from profaudit.compare.comparison import Comparison
 from profaudit.compare.table import Entry, Table
 from profaudit.convert import without_deleted_marks
@@ -27,6 +27,7 @@ from profaudit.converters.reference import (
 from profaudit.converters.sizes import size_between, size_of
 from profaudit.converters.witness import code_source, code_witness, largest_difference
 from profaudit.results.check import Cause, Size, Stage, Witness
+from profaudit.text import counted
 from profaudit.tools import Tool, ToolKind
 from profref.addrspace import Placer
 from profref.bolt import offsets, owners, pipeline
@@ -83,7 +84,12 @@ class Perf2boltReference(Reference):
         require_same_files("--trace", options.perfdata, case.traces)
         preaggregated = options.preaggregated or detect(case.trace) is FileKind.PREAGGREGATED
         self.case = replace(case, salvage=case.salvage or options.salvage)
-        self.options = replace(options, preaggregated=preaggregated, salvage=self.case.salvage)
+        self.options = replace(
+            options,
+            llvm_version=llvm_version,
+            preaggregated=preaggregated,
+            salvage=self.case.salvage,
+        )
 
     @cached_property
     def program(self) -> pipeline.Program:
@@ -180,7 +186,26 @@ class Perf2boltReference(Reference):
             output = replace(
                 output, value=replace(output.value, events=self.conversion.fdata.events)
             )
+        if isinstance(expected.value, BlockProfile) and isinstance(output.value, BlockProfile):
+            self._note_unverified_hashes(expected.value, output.value)
+            ours, theirs = shape_tables(expected.value, output.value)
+            return expected.table() | ours, output.table() | theirs
         return expected.table(), output.table()
+
+    def _note_unverified_hashes(self, ours: BlockProfile, theirs: BlockProfile) -> None:
+        is_comparable = ours.hash_function == theirs.hash_function
+        shapes = [shape for shape in ours.shapes.values() if shape.block_count]
+        unknown = sum(not (shape.hash and is_comparable) for shape in shapes)
+        if unknown:
+            text = (
+                f"the hashes of {unknown} of {counted(len(shapes), 'function')} were not verified; "
+                "llvm-bolt drops the counts of a function whose hash is wrong"
+            )
+        elif not all(block.hash for shape in shapes for block in shape.blocks.values()):
+            text = "the hashes of blocks were not verified; only --infer-stale-profile uses them"
+        else:
+            return
+        self._accounts["hashes"] = Diagnostics(warnings=[Notice("hashes-not-verified", text)])
 
     def _events_may_differ(self, fdata: Fdata) -> bool:
         """Text need not say what was sampled. perf.data does, so perf2bolt's header names it.

@@ -116,8 +116,8 @@ def blocks_labelled_by_position(study: BoltStudy) -> Effect | None:
     program = study.reference.program
     lists_all = has(study.reference.llvm_version, Trait.HASHLESS_BLOCKS)
     labels = {}
-    for address, blocks in program.bat.blocks.items() if program.bat else ():
-        numbers = [blocks[offset] for offset in sorted(blocks)]
+    for address, original in program.bat.originals.items() if program.bat else ():
+        numbers = [block.number for _, block in sorted(original.blocks.items())]
         function = program.functions.containing(address)
         if function and numbers != list(range(len(numbers))):
             labels[program.profile_name(function)] = dict(enumerate(numbers))
@@ -132,7 +132,8 @@ def blocks_labelled_by_position(study: BoltStudy) -> Effect | None:
                     continue
                 key = key._replace(block=label)
             add_taken(counts, key, taken)
-        return replace(right, counts=counts)
+        shapes = {n: s._replace(blocks={}) if n in labels else s for n, s in right.shapes.items()}
+        return replace(right, counts=counts, shapes=shapes)
 
     if not labels:
         return None

@@ -142,9 +142,10 @@ def _agreement(judgement: Judgement) -> str:
     but = counted(len(judgement.unverified), "function")
     if judgement.combination:
         where += f", as {_COMBINATIONS[judgement.combination]}"
-    return f"{judgement.subject} matches the reference exactly{where}" + (
-        f", but for {but} not verified" if judgement.unverified else ""
-    )
+    where += f", but for {but} not verified" if judgement.unverified else ""
+    if any(note.code == "hashes-not-verified" for note in judgement.notes):
+        return f"{judgement.subject} matches the reference{where}; some hashes were not verified"
+    return f"{judgement.subject} matches the reference exactly{where}"
 
 
 def _divergence(judgement: Judgement, first: StageResult) -> str:

@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from profref.dialect import Dialect
+from profref.versions import DEFAULT
 
 
 @dataclass(frozen=True, slots=True)
 class Options:
     dialect: Dialect = field(default_factory=Dialect)
+    llvm_version: int = DEFAULT
     binary: Path | None = None
     perfdata: tuple[Path, ...] = ()
     output: Path | None = None
@@ -40,10 +42,10 @@ class Options:
     """perf is to decode instruction traces. profref takes only recordings that have none."""
 
     yaml: bool = False
-    """The output is to be YAML, which profref can check but not write."""
     save_profile: Path | None = None
     """Where a YAML profile is to go besides the output."""
     profile_use_dfs: bool = False
+    profile_write_pseudo_probes: bool = False
     verbosity: int = 0
     profile_density_threshold: float = 60
     profile_density_cutoff_hot: int = 990_000

@@ -10,7 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from profref.bolt import offsets, owners
-from profref.bolt.blocks import count_by_block
+from profref.bolt.blocks import count_by_block, count_events_by_block
 from profref.bolt.counting import BranchCounter, Counted, count_hits
 from profref.bolt.density import density_of
 from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
@@ -24,6 +24,7 @@ from profref.bolt.program.relocations import Relocations
 from profref.bolt.repeats import warn_of_repeats
 from profref.bolt.statistics import count_functions
 from profref.bolt.strays import warn_of_strays
+from profref.bolt.yaml_profile import yaml_profile
 from profref.diagnostics import (
     Account,
     Diagnostics,
@@ -37,6 +38,7 @@ from profref.diagnostics import (
 from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
 from profref.formats.trace import Recording
 from profref.image.elf import Elf, Machine
+from profref.model.bolt_yaml import YamlProfile
 from profref.model.fdata import (
     UNKNOWN,
     Aggregate,
@@ -48,11 +50,13 @@ from profref.model.fdata import (
     Taken,
     add_taken,
 )
+from profref.versions import OPCODE_NAMES
 
 __all__ = [
     "Conversion",
     "Program",
     "analyse",
+    "as_yaml",
     "attribute",
     "block_profile",
     "count",
@@ -273,19 +277,41 @@ def attribute(
 def block_profile(
     aggregate: Aggregate, program: Program, options: Options, depth_first: bool = False
 ) -> BlockProfile:
-    """The counts of the YAML profile that perf2bolt writes for the same input."""
-    if depth_first or options.basic:
+    """What to hold a YAML profile of the same input against."""
+    options = replace(options, profile_use_dfs=depth_first)
+    return as_yaml(aggregate, program, options, every_block=True).block_profile()
+
+
+def as_yaml(
+    aggregate: Aggregate, program: Program, options: Options, *, every_block: bool = False
+) -> YamlProfile:
+    """`every_block` also lists those that perf2bolt leaves out, as nothing ran near them."""
+    if options.profile_use_dfs:
         raise UnsupportedError(
-            "a YAML profile of basic samples has no counts to verify"
-            if options.basic
-            else "profref does not number blocks in depth-first order",
-            remedy="check the fdata, or YAML from LLVM 19 or later without --profile-use-dfs",
+            "profref does not number blocks in depth-first order",
+            remedy="use fdata, or YAML of LLVM 19 or later without --profile-use-dfs",
         )
     if options.impute_trace_fall_through:
         aggregate = impute_runs(aggregate, program)
     analysis = analyse(aggregate, program, options)
-    return BlockProfile(
-        count_by_block(count_edges(aggregate, analysis, exact=options.exact), analysis)
+    if options.basic:
+        if program.bat:
+            raise UnsupportedError(
+                "perf2bolt's YAML of a BOLTed binary has no place for basic samples",
+                remedy="use fdata",
+            )
+        counts = count_events_by_block(
+            count_places(aggregate, analysis), aggregate.events, analysis
+        )
+    else:
+        counts = count_by_block(count_edges(aggregate, analysis, exact=options.exact), analysis)
+    return yaml_profile(
+        counts,
+        analysis,
+        basic=options.basic,
+        events=aggregate.events,
+        any_llvm=options.llvm_version != OPCODE_NAMES,
+        every_block=every_block,
     )
 
 

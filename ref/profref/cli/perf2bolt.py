@@ -2,19 +2,23 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from profref.bolt.options import Options
 from profref.cli.command import printing_diagnostics, run_command, version
 from profref.cli.flags import help_text
 from profref.cli.perf2bolt_flags import FLAGS, parse_options
-from profref.diagnostics import Account, UnsupportedError, UsageError
+from profref.diagnostics import Account, Diagnostics, UnsupportedError, UsageError
 from profref.dialect import for_llvm
 from profref.formats.output import atomic_output, refuse_overwriting
 from profref.printable import printable
-from profref.versions import DEFAULT
+from profref.versions import DEFAULT, features_of
 
 if TYPE_CHECKING:
-    from profref.bolt.pipeline import Conversion
+    from profref.bolt.pipeline import Conversion, Program
+    from profref.bolt.program.functions import Function
+    from profref.model.fdata import Aggregate
 
 NAME = "profref-perf2bolt"
 USAGE = f"{NAME} BINARY -p DATA -o OUT [options]"
@@ -37,32 +41,104 @@ def _run(arguments: Sequence[str]) -> int:
         given = {"the binary": options.binary, "-p": options.perfdata, "-o": options.output}
         missing = " and ".join(name for name, value in given.items() if not value)
         raise UsageError(f"expected {missing}", remedy=f"run it as {USAGE}")
-    if options.yaml or options.save_profile:
-        raise UnsupportedError(
-            f"{'--profile-format=yaml' if options.yaml else '-w'}: profref does not write YAML, "
-            "whose hashes depend on LLVM's names for opcodes",
-            remedy="leave the flag out, and -o gets fdata; "
-            "`profaudit check` verifies the counts of perf2bolt's YAML",
-        )
-    refuse_overwriting(options.output, options.binary, *options.perfdata, options.kallsyms)
+    inputs = options.binary, *options.perfdata, options.kallsyms
+    refuse_overwriting(options.output, *inputs)
+    yaml_files = [options.output] * options.yaml
+    if options.save_profile and options.save_profile not in yaml_files:
+        refuse_overwriting(options.save_profile, *inputs)
+        if options.save_profile.resolve() == options.output.resolve():
+            raise UsageError("-o and -w name one file", remedy="give each its own")
+        yaml_files.append(options.save_profile)
+    if yaml_files:
+        _require_writable_yaml(options)
 
-    from profref.fast.bolt import convert
+    from profref.fast import bolt
     from profref.formats.fdata import write_fdata
 
     diagnostics = printing_diagnostics()
-    first, *others = options.perfdata
-    conversion = convert(options.binary, first, options, diagnostics, others)
+    program = bolt.open_program(options.binary, options, diagnostics)
+    aggregate = bolt.read_inputs(options.perfdata, program, options, diagnostics)
+    conversion = bolt.attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
     for name, reason in conversion.unverified.items():
         diagnostics.warn("unverified", f"perf2bolt may treat {name} differently: {reason}")
-    with atomic_output(options.output) as out:
-        write_fdata(conversion.fdata, out)
-    summary = _summary(conversion, diagnostics.account, str(options.output))
-    print(
-        *map(printable, summary),
-        sep="\n",
-        file=sys.stderr if str(options.output) == "-" else sys.stdout,
-    )
+    if yaml_files:
+        _write_yaml(aggregate, program, options, yaml_files, diagnostics)
+    if not options.yaml:
+        with atomic_output(options.output) as out:
+            write_fdata(conversion.fdata, out)
+    summary = [
+        *(_fragment_lines(program) if options.verbosity else ()),
+        *_summary(conversion, diagnostics.account, str(options.output)),
+        *_density_lines(conversion, options, diagnostics),
+    ]
+    is_taken = "-" in map(str, (options.output, *yaml_files))
+    print(*map(printable, summary), sep="\n", file=sys.stderr if is_taken else sys.stdout)
     return 0
+
+
+def _require_writable_yaml(options: Options) -> None:
+    if options.profile_write_pseudo_probes:
+        raise UnsupportedError(
+            "--profile-write-pseudo-probes: profref writes no probes into YAML",
+            remedy="leave the flag out",
+        )
+    if "yaml" not in features_of("perf2bolt", options.llvm_version):
+        raise UnsupportedError(
+            f"profref does not write the YAML of LLVM {options.llvm_version}", remedy="write fdata"
+        )
+
+
+def _write_yaml(
+    aggregate: "Aggregate",
+    program: "Program",
+    options: Options,
+    files: Sequence[Path],
+    diagnostics: Diagnostics,
+) -> None:
+    from profref.bolt.pipeline import as_yaml
+    from profref.formats.bolt_yaml_writer import write_bolt_yaml
+
+    profile = as_yaml(aggregate, program, options)
+    if unhashed := [f.name for f in profile.functions if f.block_count and not f.hash]:
+        diagnostics.warn(
+            "no-hashes",
+            f"the YAML has no hash for {len(unhashed)} of its {len(profile.functions)} functions, "
+            f"such as {unhashed[0]}; give llvm-bolt --profile-ignore-hash, or it drops their counts",
+        )
+    for file in files:
+        with atomic_output(file) as out:
+            write_bolt_yaml(profile, str(options.binary), out)
+
+
+def _fragment_lines(program: "Program") -> list[str]:
+    def printed(function: "Function") -> str:
+        count = len(function.names)
+        return function.name + f"(*{count})" * (count > 1)
+
+    return [
+        f"BOLT-INFO: marking {printed(fragment)} as a fragment of {printed(parent)}"
+        for fragment in program.functions
+        for parent in fragment.parents
+    ]
+
+
+def _density_lines(
+    conversion: "Conversion", options: Options, diagnostics: Diagnostics
+) -> list[str]:
+    density, wanted = conversion.density, options.profile_density_threshold
+    if density is None:
+        return []
+    if 0 < density < wanted:
+        diagnostics.warn(
+            "low-density",
+            f"BOLT is estimated to optimize better with {wanted / density:.1f}x more samples. "
+            "Sample more often, or for longer.",
+        )
+    share = options.profile_density_cutoff_hot / 10_000
+    return [
+        f"BOLT-INFO: Functions with density >= {density:.1f} "
+        f"account for {share:.2f}% total sample counts."
+    ]
 
 
 def _summary(conversion: "Conversion", account: Account, output: str) -> list[str]:

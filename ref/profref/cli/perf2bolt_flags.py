@@ -16,7 +16,7 @@ _NO_EFFECT = "Accepted; it does not change the profile."
 
 FLAGS = (
     Flag("perfdata", "perf.data or perf-script text. Several add up.", paths, aliases=("p",)),
-    Flag("o", "The fdata file to write.", Path, field="output"),
+    Flag("o", "The profile to write.", Path, field="output"),
     Flag("pa", "The input is pre-aggregated.", field="preaggregated"),
     Flag("ps", "The input is a PERFTEXT file, which its content shows anyway.", ignored=True),
     Flag("basic-events", "Count sampled addresses.", field="basic", aliases=("ba", "nl")),
@@ -47,9 +47,10 @@ FLAGS = (
         f"Follow this LLVM's policy (profref only). Default: {DEFAULT}.",
         integer(15, 999),
     ),
-    Flag("profile-format", "fdata. profaudit can also check yaml.", choice("fdata", "yaml")),
-    Flag("w", "Also write YAML here. Only profaudit takes it.", Path, field="save_profile"),
-    Flag("profile-use-dfs", "YAML numbers blocks in depth-first order."),
+    Flag("profile-format", "fdata (the default) or yaml.", choice("fdata", "yaml")),
+    Flag("w", "Also write YAML here.", Path, field="save_profile"),
+    Flag("profile-use-dfs", "Refused with YAML: number blocks in depth-first order."),
+    Flag("profile-write-pseudo-probes", "Refused with YAML: add each block's probes."),
     Flag("itrace", "Accepted if the recording has no instruction trace to decode.", str),
     Flag("help", "Print this help.", aliases=("h", "help-hidden"), ignored=True),
     Flag("version", "Print the version.", ignored=True),
@@ -68,7 +69,6 @@ FLAGS = (
             "aggregate-only",
             "bolt-info",
             "no-threads",
-            "profile-write-pseudo-probes",
             "show-density",
             "time-aggr",
             "time-rewrite",
@@ -92,11 +92,11 @@ def parse_options(arguments: Sequence[str], dialect: Dialect) -> Options:
     if "custom_offset" in values and "kallsyms" in values:
         raise UsageError("--custom_offset and --kallsyms both set the offset", remedy="give one")
     if "llvm_version" in values:
-        dialect = for_llvm(values.pop("llvm_version"))
+        dialect = for_llvm(values["llvm_version"])
     values["yaml"] = values.pop("profile_format", "fdata") == "yaml"
     values["pid"] = values.get("pid") or None
     values["basic"] = values.get("basic", False) and not values.get("spe", False)
-    return Options(dialect, Path(positional[0]) if positional else None, **values)
+    return Options(dialect, binary=Path(positional[0]) if positional else None, **values)
 
 
 def _pattern(text: str) -> re.Pattern[str]:

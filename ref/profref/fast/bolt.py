@@ -46,19 +46,25 @@ def convert(
     diagnostics: Diagnostics,
     others: Sequence[Path] = (),
 ) -> pipeline.Conversion:
-    """Every stage in turn, with their accounts summed in `diagnostics`.
-
-    Each of the `others` is a recording of its own, with its own processes and `--max-samples`.
-    """
+    """Every stage in turn, with their accounts summed in `diagnostics`."""
     program = open_program(binary, options, diagnostics)
+    aggregate = read_inputs([path, *others], program, options, diagnostics)
+    return attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
+
+
+def read_inputs(
+    paths: Sequence[Path], program: Program, options: Options, diagnostics: Diagnostics
+) -> Aggregate:
+    """Each is a recording of its own, with its own processes and `--max-samples`."""
     counted = (
-        read_input(each, program, options, keep_samples=False).into(diagnostics)
-        for each in (path, *others)
+        read_input(each, program, options, keep_samples=False).into(diagnostics) for each in paths
     )
+    if len(paths) == 1:
+        return next(counted)
+
     from profref.merge import merge_aggregates
 
-    aggregate = merge_aggregates(counted) if others else next(counted)
-    return attribute(aggregate, program, options, diagnostics.account).into(diagnostics)
+    return merge_aggregates(counted)
 
 
 def read_input(

@@ -15,7 +15,6 @@ _NUMBER = re.compile(r"0[xX][0-9a-fA-F]{1,16}|0|[1-9][0-9]{0,19}")
 
 
 def read_bolt_yaml(path: Path) -> BlockProfile:
-    """The counts alone. profref cannot work out the hashes, which rest on LLVM's opcode names."""
     return read_yaml_profile(path).block_profile()
 
 
@@ -85,7 +84,9 @@ def _function(function: Any) -> YamlFunction:
             calls,
         )
     fid, executed = _number(function, "fid", 32), _number(function, "exec")
-    return YamlFunction(name, fid, _number(function, "hash"), size, executed, blocks)
+    return YamlFunction(
+        name, fid, _number(function, "hash"), size, executed, blocks, _optional(function, "extern")
+    )
 
 
 def _taken(record: Any) -> Taken:

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -57,6 +57,23 @@ class Table:
         return self.entries[index - 1] if index else None
 
 
+class OriginalBlock(NamedTuple):
+    number: int
+    hash: int
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """What a YAML profile needs to know of a function as it was before BOLT optimized it."""
+
+    hash: int
+    block_count: int
+    blocks: dict[int, OriginalBlock] = field(default_factory=dict)
+    """By offset."""
+    entry_points: list[int] = field(default_factory=list)
+    """Their offsets, without the function's start."""
+
+
 @dataclass(frozen=True, slots=True)
 class Bat:
     """Keys are the addresses of fragments in the optimized binary."""
@@ -64,10 +81,10 @@ class Bat:
     tables: Mapping[int, Table]
     parents: Mapping[int, int]
     """The hot fragment of each cold one."""
-    blocks: Mapping[int, Mapping[int, int]] = field(default_factory=dict)
-    """For a hot fragment, the number of each original block, by its original offset."""
+    originals: Mapping[int, Original] = field(default_factory=dict)
+    """Of the hot fragments."""
     is_old_layout: bool = False
-    """As LLVM 15 and 16 write it: fixed-width fields, and no `blocks`."""
+    """As LLVM 15 and 16 write it: fixed-width fields, and no `originals`."""
 
 
 def read_bat(elf: ElfFile) -> Bat | None:
@@ -116,10 +133,10 @@ def _read_delta_encoded(cursor: Cursor) -> Bat:
     """Hot fragments, then cold ones. Each output address is a distance from the one before."""
     tables: dict[int, Table] = {}
     parents: dict[int, int] = {}
-    blocks: dict[int, dict[int, int]] = {}
+    originals: dict[int, Original] = {}
 
     def read_table(address: int, skew: int, hot: int) -> int:
-        table = tables[address] = _read_entries(cursor, skew, blocks.setdefault(hot, {}))
+        table = tables[address] = _read_entries(cursor, skew, originals[hot].blocks)
         return address + (table.entries[-1].output if table.entries else 0)
 
     hot_fragments = []
@@ -127,10 +144,10 @@ def _read_delta_encoded(cursor: Cursor) -> Bat:
     for _ in range(cursor.uleb()):
         address = (latest + cursor.uleb()) % 2**64
         hot_fragments.append(address)
-        _hash, _block_count, secondary_entries = cursor.u64(), cursor.uleb(), cursor.uleb()
+        original = originals[address] = Original(cursor.u64(), cursor.uleb())
+        entry_points = cursor.uleb()
         latest = read_table(address, 0, address)
-        for _ in range(secondary_entries):
-            cursor.uleb()
+        original.entry_points.extend(accumulate(cursor.uleb() for _ in range(entry_points)))
     parent = 0
     for _ in range(cursor.uleb()):
         address = (latest + cursor.uleb()) % 2**64
@@ -139,10 +156,10 @@ def _read_delta_encoded(cursor: Cursor) -> Bat:
             raise cursor.error("a cold fragment has no hot fragment")
         parents[address] = hot_fragments[parent]
         latest = read_table(address, cursor.uleb(), parents[address])
-    return Bat(tables, parents, blocks)
+    return Bat(tables, parents, originals)
 
 
-def _read_entries(cursor: Cursor, skew: int, blocks: dict[int, int]) -> Table:
+def _read_entries(cursor: Cursor, skew: int, blocks: dict[int, OriginalBlock]) -> Table:
     """An entry's value is twice its original offset, plus one for a branch.
 
     Leading entries that only moved by `skew` store just that low bit, in a mask.
@@ -160,6 +177,6 @@ def _read_entries(cursor: Cursor, skew: int, blocks: dict[int, int]) -> Table:
         original, is_branch = divmod(value % 2**32, 2)
         entries.append(Entry(output, original, bool(is_branch)))
         if not is_branch:
-            _hash, block = cursor.u64(), (block + cursor.uleb()) % 2**32
-            blocks.setdefault(original, block)
+            hashed, block = cursor.u64(), (block + cursor.uleb()) % 2**32
+            blocks.setdefault(original, OriginalBlock(block, hashed))
     return Table(tuple(entries))

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from profref.model.fdata import BlockCount, BlockProfile, Taken, add_taken
+from profref.model.fdata import BlockCount, BlockProfile, BlockShape, Shape, Taken, add_taken
+
+UNKNOWN_HASH = 0
+"""Stands for a hash that was left out, or that profref cannot work out."""
 
 
 class Call(NamedTuple):
@@ -21,7 +24,7 @@ class Call(NamedTuple):
 @dataclass(frozen=True, slots=True)
 class YamlBlock:
     instructions: int
-    hash: int = 0
+    hash: int = UNKNOWN_HASH
     entered: int = 0
     events: int = 0
     successors: Mapping[int, Taken] = field(default_factory=dict)
@@ -38,6 +41,8 @@ class YamlFunction:
     executed: int = 0
     blocks: Mapping[int, YamlBlock] = field(default_factory=dict)
     """By number. Those without counts may be left out."""
+    from_unknown: int = 0
+    """How many of its executions came from code outside the binary."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,14 +56,23 @@ class YamlProfile:
     events: frozenset[str] = frozenset()
 
     def block_profile(self) -> BlockProfile:
-        """The counts alone."""
         names = {function.fid: function.name for function in self.functions}
         counts: dict[BlockCount, Taken] = {}
         for function in self.functions:
             for key, taken in _counts(function, names):
                 if any(taken):
                     add_taken(counts, key, taken)
-        return BlockProfile(counts, self.basic, self.depth_first)
+        shapes = {function.name: _shape(function) for function in self.functions}
+        return BlockProfile(counts, self.basic, self.depth_first, shapes, self.hash_function)
+
+
+def _shape(function: YamlFunction) -> Shape:
+    def of(block: YamlBlock) -> BlockShape:
+        idle = frozenset(number for number, taken in block.successors.items() if not any(taken))
+        return BlockShape(block.instructions, block.hash, idle, frozenset(block.successors))
+
+    blocks = {number: of(block) for number, block in function.blocks.items()}
+    return Shape(function.block_count, function.hash, blocks, function.from_unknown)
 
 
 def _counts(function: YamlFunction, names: dict[int, str]) -> Iterator[tuple[BlockCount, Taken]]:
@@ -71,4 +85,9 @@ def _counts(function: YamlFunction, names: dict[int, str]) -> Iterator[tuple[Blo
             yield BlockCount(name, "succ", number, successor), taken
         for call, taken in block.calls.items():
             callee = names.get(call.callee, "")
-            yield BlockCount(name, "call", number, offset=call.offset, callee=callee), taken
+            yield (
+                BlockCount(
+                    name, "call", number, offset=call.offset, callee=callee, entry=call.entry
+                ),
+                taken,
+            )

@@ -127,6 +127,8 @@ class BlockCount(NamedTuple):
     offset: int | None = None
     """Of a call, within its block."""
     callee: str = ""
+    entry: int = 0
+    """Which of the callee's entry points."""
 
     def __str__(self) -> str:
         words = [self.function, self.kind]
@@ -139,11 +141,30 @@ class BlockCount(NamedTuple):
         return " ".join(words)
 
 
+class BlockShape(NamedTuple):
+    instructions: int
+    hash: int
+    idle_successors: frozenset[int]
+    """Those whose edges have no count."""
+    successors: frozenset[int]
+
+
+class Shape(NamedTuple):
+    """What YAML says of a function besides its counts. llvm-bolt drops them if it does not fit."""
+
+    block_count: int
+    hash: int
+    blocks: Mapping[int, BlockShape]
+    from_unknown: int | None
+
+
 @dataclass(frozen=True, slots=True)
 class BlockProfile:
-    """The counts of BOLT's YAML profile, without its hashes. Zero counts are left out."""
+    """BOLT's YAML profile, by the names of functions. Zero counts are left out."""
 
     counts: Mapping[BlockCount, Taken] = field(default_factory=dict)
     basic: bool = False
     depth_first: bool = False
     """Blocks are numbered in depth-first order, not by address."""
+    shapes: Mapping[str, Shape] = field(default_factory=dict, compare=False)
+    hash_function: str = field(default="xxh3", compare=False)

@@ -55,6 +55,24 @@ class Analysis(Survey):
             return False
         return program.machine.is_epilogue(program.body(function).code, block.instructions)
 
+    def is_tail_call(self, function: Function, block: Block) -> bool | None:
+        """Whether BOLT takes the indirect jump that ends the block to leave the function.
+
+        None if it may have given up on the function before it came to this jump.
+        """
+        jumps, jump = self.jumps(function), block.last.address
+        graph, simple = self.flow(function)
+        assert graph
+        if len(graph.blocks) == 1 or jump in jumps.tail_calls or jump in jumps.fixed:
+            return True
+        if self.strict and not self._held(function):
+            return True
+        if jump in jumps.through_table or not self.is_epilogue(function, block):
+            return False
+        earlier = (b for b in graph.blocks if b.start < block.start)
+        indirect = (b for b in earlier if b.last.kind is Kind.INDIRECT_JUMP)
+        return simple or all(self._is_understood(function, b) for b in indirect) or None
+
     def doubt(self, function: Function) -> str | None:
         """Why BOLT's view of the function may not be ours."""
         program = self.program
@@ -117,7 +135,7 @@ class Analysis(Survey):
             return Flow()
 
         pointers, pads = self.pointers(function), self.landing_pads(function)
-        held = self.cases(function, of=function) | pointers.from_data
+        held = self._held(function)
         targets: dict[int, Sequence[int]] = {
             i.address: [i.target]
             for i in branches
@@ -133,6 +151,10 @@ class Analysis(Survey):
         )
         graph = build_graph(instructions, body.index, outline)
         return Flow(graph, self._is_simple(function, graph, held))
+
+    def _held(self, function: Function) -> set[int]:
+        """The addresses in the function that data holds."""
+        return self.cases(function, of=function) | self.pointers(function).from_data
 
     def _has_refused_call(self, function: Function) -> bool:
         """lld turns a call of an undefined weak function into one of the next instruction."""
@@ -169,7 +191,6 @@ class Analysis(Survey):
         return targets
 
     def _is_simple(self, function: Function, graph: Graph, held: set[int]) -> bool:
-        """`held` are the addresses in the function that data holds."""
         indirect = [block for block in graph.blocks if block.last.kind is Kind.INDIRECT_JUMP]
         if indirect and len(graph.blocks) == 1:
             return True
