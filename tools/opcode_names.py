@@ -87,7 +87,7 @@ def rows(tools: Sequence[str]) -> Iterator[str]:
 
 def version(tool: str) -> str:
     text = subprocess.run([tool, "--version"], capture_output=True, text=True, timeout=60).stdout
-    return re.findall(r"version (\d+)", text)[0]
+    return str(re.findall(r"version (\d+)", text)[0])
 
 
 def main() -> int:

@@ -103,7 +103,7 @@ def _write_yaml(
         diagnostics.warn(
             "no-hashes",
             f"the YAML has no hash for {len(unhashed)} of its {len(profile.functions)} functions, "
-            f"such as {unhashed[0]}; give llvm-bolt --profile-ignore-hash, or it drops their counts",
+            f"such as {unhashed[0]}; llvm-bolt drops their counts without --profile-ignore-hash",
         )
     for file in files:
         with atomic_output(file) as out:
