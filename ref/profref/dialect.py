@@ -140,7 +140,7 @@ class Dialect:
         True, "perf2bolt", "it prints how many functions have a non-empty profile"
     )
     yaml_counts_every_entry: bool = _policy(
-        True,
+        False,
         "perf2bolt",
         "YAML has the entries from unknown code and into landing pads, "
         "and a jump to a function's own start is an edge too",

@@ -88,7 +88,10 @@ def test_yaml_has_no_branch_from_where_none_is(tmp_path, version):
     binary, records, tool = prepare(tmp_path, text, version, ["-static"], size=1)
     with records.open("a") as out:
         out.writelines(f"B {START + n:x} {START + 2:x} {2**n} 0\n" for n in range(3, 8))
-    assert_agrees(binary, records, tool, "--profile-format=yaml")
+    result = api.check(binary, records, tool=tool, flags=["--pa", "--profile-format=yaml"])
+    # Such records are no recording of this binary.
+    assert result.verdict is Verdict.BAD_RECORDING, api.report(result)
+    assert {stage.state for stage in result.deciding.stages} == {"agree"}
 
 
 def test_a_call_whose_relocation_lld_has_misplaced(tmp_path):

@@ -61,10 +61,9 @@ def test_fdata_gets_a_warning_where_llvm_bolt_stops_reading(tmp_path, rest):
     assert ours == theirs
 
 
-def test_a_check_passes_that_warning_on(tmp_path):
+def test_a_check_fails_what_llvm_bolt_reads_in_part(tmp_path):
     case, path = (FIXTURES / "walk", FIXTURES / "walk.data"), tmp_path / "fdata"
     run(require("perf2bolt-22"), case[0], "-p", case[1], "-o", path)
     path.write_text(path.read_text().replace("\n", "\n\n", 1))
     result = api.check(*case, profile=path)
-    assert result
-    assert [note.code for note in result.deciding.notes] == ["bolt-stops-early"]
+    assert result.verdict is api.Verdict.UNUSABLE_PROFILE

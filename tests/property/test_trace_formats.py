@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from profref.diagnostics import ProfrefError
 from profref.formats.perfdata import write_perfdata
 from profref.formats.perfscript import write_perfscript
-from profref.model.trace import BranchRecord, Comm, Exit, Fork, Lost, Mmap, Sample
+from profref.model.trace import BRANCH_TYPES, BranchRecord, Comm, Exit, Fork, Lost, Mmap, Sample
 from support.traces import read
 
 addresses = st.integers(0, 2**64 - 4096) | st.integers(0x1000, 0x1100)
 pids = st.integers(1, 2**22)
 names = st.text("abcé /:()[]#", min_size=1, max_size=12).map(lambda text: f"/{text}x")
-branches = st.builds(BranchRecord, addresses, addresses, st.booleans())
+branch_types = st.integers(0, len(BRANCH_TYPES) - 1)
+branches = st.builds(BranchRecord, addresses, addresses, st.booleans(), branch_types)
 
 
 @st.composite

@@ -62,6 +62,7 @@ _SHORTEN_CONTEXTS = (
     "compress-recursion",
     "csprof-max-context-depth",
     "csprof-max-unsymbolized-context-depth",
+    "exact",  # It cuts a context where a frame is missing.
 )
 _INPUT_FLAGS = ("perfscript", "perfdata", "unsymbolized-profile", "llvm-sample-profile")
 _COUNTER_FLAGS = ("skip-symbolization", "use-offset", "use-first-loadable-segment-as-base")

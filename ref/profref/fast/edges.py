@@ -28,9 +28,11 @@ class _Passes:
         self.chains = [0, *accumulate(stops)]
         """Control can fall from a block to a later one that has the same number here."""
         self.changes = [0] * len(graph.blocks)
+        self.bytes_run = 0
 
     def add_to(self, edges: Edges) -> None:
         function, base = self.function, self.function.address
+        edges.bytes_run[function] += self.bytes_run
         counts = accumulate(self.changes)
         for (block, later), count in zip(pairwise(self.graph.blocks), counts, strict=False):
             if count:
@@ -72,6 +74,7 @@ def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False
             if is_plain and passes.chains[first] == passes.chains[last]:
                 passes.changes[first] += count
                 passes.changes[last] -= count
+                passes.bytes_run += count * (end - start)
                 edges.runs += count
                 continue
         rules.add_run(edges, run, end, count, is_return, analysis, exact)

@@ -9,7 +9,7 @@ from profaudit import api
 from profaudit.api import UsageError, Verdict
 from profaudit.results.check import FailureKind, Stage, State
 from profaudit.tools import identify
-from profref.bolt import pipeline
+from profref.fast import bolt as fast
 from support import require, run
 from support.gate import LINE, script, wrapper
 
@@ -132,14 +132,14 @@ def test_output_files_in_flags_are_left_alone(tmp_path, case):
 
 
 def test_a_function_beyond_the_reference_is_not_blamed_on_the_tool(tmp_path, case, monkeypatch):
-    attribute = pipeline.attribute
+    attribute = fast.attribute
     reasons = {"checksum": "it has an odd jump"}
 
     def distrusting(*arguments):
         staged = attribute(*arguments)
         return staged._replace(value=replace(staged.value, unverified=reasons))
 
-    monkeypatch.setattr(pipeline, "attribute", distrusting)
+    monkeypatch.setattr(fast, "attribute", distrusting)
     records = [line.split() for line in convert(case, tmp_path / "right").read_text().splitlines()]
 
     def check(is_spoiled, **options):

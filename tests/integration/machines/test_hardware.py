@@ -30,7 +30,7 @@ def with_padding(sample):
 
 
 def with_repeat(sample):
-    source, target, _ = newest = sample.branches[0]
+    source, target, *_ = newest = sample.branches[0]
     return sample._replace(branches=(newest,) * (target > source) + sample.branches)
 
 

@@ -14,7 +14,7 @@ from profaudit.truth import Sampling, Stacks, write_perfscript
 from profaudit.truth.truthfile import truth_of
 from profref.cli.profgen_flags import parse_options
 from profref.diagnostics import Diagnostics
-from profref.formats.trace import open_trace
+from profref.formats.trace import Recording
 from profref.image.binary import Image
 from profref.profgen import pipeline
 from support import INPUTS
@@ -85,7 +85,7 @@ def test_a_whole_run_gives_the_plain_totals(name, depth, tmp_path):
     with (tmp_path / "trace").open("wb") as out:
         samples = write_perfscript(execution, sampling, out)
     truth, image, diagnostics = truth_of(execution, sampling), image_of(binary), Diagnostics()
-    trace = open_trace(tmp_path / "trace", diagnostics)
+    trace = Recording(tmp_path / "trace")
     counted = pipeline.count(trace, image, parse_options([])).into(diagnostics).contexts[()]
 
     ran = Counter([*truth.steps[truth.step_history[0]].instructions, *truth.tail])

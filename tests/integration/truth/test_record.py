@@ -133,7 +133,8 @@ def test_a_mapping_leads_to_the_bytes_that_ran():
 def test_what_cannot_be_recorded_rightly_is_refused(deed, flags, status, message, tmp_path):
     binary = compiled("truth/misbehave.c", "x86_64", "-O1 -static")
     (tmp_path / "trace").write_text("an older trace")
-    result = record_command("-o", tmp_path / "trace", "--period=7", *flags, "--", binary, deed)
+    period = [] if deed == "fail" else ["--period=7"]
+    result = record_command("-o", tmp_path / "trace", *period, *flags, "--", binary, deed)
     assert (result.returncode, message in result.stderr) == (status, True), result.stderr
     assert "Traceback" not in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["an older trace"]

@@ -6,6 +6,7 @@ from profref.bolt import blocks, pipeline
 from profref.bolt.options import Options
 from profref.diagnostics import Diagnostics
 from profref.formats.bolt_yaml import read_bolt_yaml
+from profref.image.bat import Original, OriginalBlock
 from support import INPUTS
 from support.bolt import FIXTURES, convert, with_addresses
 
@@ -19,7 +20,8 @@ def test_block_counts_of_every_byte_are_those_of_perf2bolts_yaml():
 
 
 def test_an_offset_before_every_original_block_goes_to_the_first():
-    assert [blocks._start_before({4: 0, 9: 1}, offset) for offset in (3, 8, 9)] == [4, 4, 9]
+    original = Original(0, 2, {4: OriginalBlock(0, 0), 9: OriginalBlock(1, 0)})
+    assert [blocks._start_before(original, offset) for offset in (3, 8, 9)] == [4, 4, 9]
 
 
 @pytest.mark.parametrize(
