@@ -2,7 +2,9 @@
 
 Each program is checked as built, and again after llvm-bolt has reordered and split it. Each time
 there are two inputs: a recording, and a sweep, which is a pre-aggregated file that steps over
-every instruction of every function, and so shows every fall-through edge of the binary.
+every instruction of every function, and so shows every fall-through edge of the binary. The
+recording is also checked as YAML, and llvm-bolt must make the same code from profref's YAML as
+from its own perf2bolt's.
 """
 
 import argparse
@@ -10,6 +12,7 @@ import re
 import shlex
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,9 +21,10 @@ from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, Program, StepError, reco
 from profaudit import truth
 from profref.bolt.program.binary import Program as Binary
 from profref.image.arch import Kind
-from profref.image.elf import Elf
+from profref.image.elf import Elf, Machine
 
 OPTIMIZE = "--enable-bat --split-functions --split-all-cold --reorder-blocks=ext-tsp"
+YAML = "--profile-format=yaml"
 # perf2bolt 19 has these bugs on any BOLTed PIE, and on any function that llvm-bolt left alone.
 ALLOWED = ("--allow", "two-text-segments", "--allow", "skip-funcs-bat")
 
@@ -68,11 +72,30 @@ def check(binary: Path, trace: Path, tool: str, *flags: str) -> bool:
     command = [str(PROFAUDIT), "check", "--tool", tool, "--binary", str(binary)]
     command += ["--trace", str(trace), *ALLOWED, "--", *flags]
     result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
-    log = trace.with_name(f"{trace.name}.{Path(tool).name}.log")
+    name = trace.name + ".yaml" * (YAML in flags)
+    log = trace.with_name(f"{name}.{Path(tool).name}.log")
     log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
     outcome = f"exit {result.returncode}, see {log}" if result.returncode else "passed"
-    print(f"{trace.name:40} {Path(tool).name:14} {outcome}", flush=True)
+    print(f"{name:48} {Path(tool).name:14} {outcome}", flush=True)
     return result.returncode == 0
+
+
+def gives_same_code(binary: Path, bolt: str) -> bool:
+    """Whether llvm-bolt does with profref's YAML what it does with that of its own perf2bolt."""
+    data, codes = binary.with_name(f"{binary.name}.data"), set()
+    # profref has no hashes for AArch64.
+    flags = ["--profile-ignore-hash"] * (Elf(binary).machine is not Machine.X86_64)
+    with tempfile.TemporaryDirectory() as folder:
+        profile, out = Path(folder, "yaml"), Path(folder, "out")
+        for tool in (
+            bolt.replace("llvm-bolt", "perf2bolt"),
+            PROFAUDIT.with_name("profref-perf2bolt"),
+        ):
+            run(tool, binary, "-p", data, "-o", profile, YAML)
+            run(bolt, binary, "-o", out, f"--data={profile}", *OPTIMIZE.split(), *flags)
+            codes.add(out.read_bytes())
+    print(f"{binary.name:48} {'llvm-bolt':14} {'same' if len(codes) == 1 else 'other'} code")
+    return len(codes) == 1
 
 
 def check_program(program: Program, work: Path, args: argparse.Namespace) -> Iterator[bool]:
@@ -83,7 +106,9 @@ def check_program(program: Program, work: Path, args: argparse.Namespace) -> Ite
         swept.write_text("".join(sweep(binary)))
         for tool in args.tool or ["perf2bolt-22"]:
             yield check(binary, trace, tool)
+            yield check(binary, trace, tool, YAML)
             yield check(binary, swept, tool, "--pa")
+    yield gives_same_code(original[0], args.bolt)
 
 
 def main() -> int:

@@ -51,8 +51,9 @@ config.test_exec_root = {output!r}
 config.excludes = {excludes!r}
 config.suffixes = [".c", ".ll", ".s", ".test"]
 config.targets = {{"X86"}}
+config.host_arch = "x86_64"
 config.target_triple = config.host_triple = "x86_64-unknown-linux-gnu"
-config.available_features.update(["system-linux", "x86_64-linux"])
+config.available_features.update(["system-linux", "x86_64-linux", "bolt-runtime", "native"])
 config.environment["PATH"] = os.pathsep.join([{first!r}, {helpers!r}, os.environ["PATH"]])
 script = os.path.join(config.test_source_root, "link_fdata.py")
 config.substitutions += [("%cflags", ""), ("%cxxflags", ""), ("%clangxx", "clang++")]

@@ -115,11 +115,9 @@ def _fragment_lines(program: "Program") -> list[str]:
         count = len(function.names)
         return function.name + f"(*{count})" * (count > 1)
 
-    return [
-        f"BOLT-INFO: marking {printed(fragment)} as a fragment of {printed(parent)}"
-        for fragment in program.functions
-        for parent in fragment.parents
-    ]
+    links = [(fragment, parent) for fragment in program.functions for parent in fragment.parents]
+    links.sort(key=lambda link: link[1] in link[0].chosen_parents)
+    return [f"BOLT-INFO: marking {printed(f)} as a fragment of {printed(p)}" for f, p in links]
 
 
 def _density_lines(

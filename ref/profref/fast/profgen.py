@@ -45,4 +45,4 @@ def count(
         with reading.count_with(placer, batches):
             for sample, bias in placer.samples(on_mmap):
                 counter.add(sample, bias)
-        return Staged(counter.finish(), diagnostics)
+        return Staged(counter.finish(trace_has_stacks=reading.trace.has_stacks), diagnostics)

@@ -37,6 +37,8 @@ class Trace:
     ) -> None:
         self.path = path
         self.kind = kind
+        self.has_stacks = False
+        """Whether any sample that was read so far has a call stack."""
         self._events: Iterable[Event] | None = events
         self._diagnostics = diagnostics
 
@@ -70,6 +72,8 @@ class Trace:
         for event in events:
             if type(event) is Sample:
                 account.read += event.weight
+                if event.stack:
+                    self.has_stacks = True
             yield event
 
 

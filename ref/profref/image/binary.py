@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from operator import attrgetter
 from pathlib import Path
 
@@ -185,6 +186,19 @@ class Image:
         )
         debug.split_files = self.debug.split_files
         return debug
+
+    def symbol_list(self) -> frozenset[str]:
+        """Where the code segment starts at address 0, so does the first discarded function."""
+        names = self.functions.symbol_list()
+        if self.layout.base or self.code.holds(0):
+            return names
+        at_zero = (
+            subprogram.name
+            for module in self.with_discarded.modules
+            for subprogram in module.subprograms
+            if subprogram.name and any(start == 0 < end for start, end in subprogram.ranges)
+        )
+        return names.union(islice(at_zero, 1))
 
     def _find_split_files(self, dwp: Path | None) -> SplitFiles:
         beside = (Path(f"{file.path}.dwp") for file in (self.debug_file, self.elf))

@@ -80,7 +80,10 @@ class SampleCounter:
             self.diagnostics.account.used += sample.weight
         return drop
 
-    def finish(self) -> CounterProfile:
+    def finish(self, *, trace_has_stacks: bool = False) -> CounterProfile:
+        """The trace decides the kind of the counters if none of its samples was placed."""
+        if self.with_stacks is None:
+            self.with_stacks = trace_has_stacks
         counters = self._counters()
         account = self.diagnostics.account
         if not account.used:

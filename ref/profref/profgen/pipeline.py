@@ -93,7 +93,7 @@ def count(
         counter = SampleCounter(image, options, diagnostics)
         for sample, bias in placer.samples(on_mmap):
             counter.add(sample, bias)
-        return Staged(counter.finish(), diagnostics)
+        return Staged(counter.finish(trace_has_stacks=trace.has_stacks), diagnostics)
 
 
 def symbolize(
@@ -142,9 +142,7 @@ def finish_in_place(
     """`finish`, for a caller that has no more use for the raw profile."""
     diagnostics = Diagnostics()
     profile.flow_sensitive = image.flow_sensitive
-    profile.symbols = (
-        image.functions.symbol_list() if options.populate_profile_symbol_list else None
-    )
+    profile.symbols = image.symbol_list() if options.populate_profile_symbol_list else None
     if profile.context_sensitive:
         _finish_contexts(profile, counters, image, options, diagnostics)
     elif options.trim_cold_profile:

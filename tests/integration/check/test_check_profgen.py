@@ -15,7 +15,7 @@ from profaudit.tools import identify
 from profref.diagnostics import Staged
 from profref.fast import profgen as fast
 from profref.formats.cursor import Cursor
-from support import INPUTS, require, run
+from support import INPUTS, build, require, run
 from support.gate import BASIC, LINE, LINE_STACKS, PROBE_STACKS, script, wrapper
 
 TEXT = ["--format=text"]
@@ -291,3 +291,27 @@ def test_debug_info_that_the_tool_does_not_read_is_named_with_a_remedy_that_work
     assert check() == (1, ["zdebug-sections"])
     run(objcopy, "--decompress-debug-sections", binary)
     assert check() == (0, [])
+
+
+def test_a_discarded_function_is_listed_where_code_starts_at_zero(tmp_path):
+    require("qemu-x86_64")
+    binary, trace = tmp_path / "app", tmp_path / "trace"
+    source = """volatile int v; int first(void) { return v; } int second(void) { return v + 1; }
+    int main(void) { for (int i = 0; i < 2000; i++) v += i; return 0; }"""
+    flags = "-xc - -g -pie -fPIE -ffunction-sections -Wl,--gc-sections,-z,noseparate-code"
+    build("gcc", *flags.split(), "-o", binary, input=source)
+    run("profaudit", "record", "-o", trace, "--period=29", "--", binary, check=True)
+    flags, tool = ["--populate-profile-symbol-list"], require("llvm-profgen-22")
+    result = api.check(binary, trace, tool=tool, flags=flags, allow=["discarded-call"])
+    assert result, api.report(result)
+
+
+def test_stacks_that_are_all_outside_the_binary_give_no_flat_profile(tmp_path):
+    binary, trace = INPUTS / "profgen/calls", tmp_path / "trace"
+    trace.write_text(
+        "\t7f0000000010\n\t7f0000000020\n" + " 0x7f0000000000/0x7f0000000010/P/-/-/0 " * 2 + "\n"
+    )
+    for tool in require("llvm-profgen-22"), "profref-profgen":
+        files = f"--binary={binary}", f"--perfscript={trace}", f"--output={tmp_path}/out"
+        run(tool, *files, "--format=text", "--fill-zero-for-all-funcs", check=True)
+        assert (tmp_path / "out").read_text() == ""

@@ -188,6 +188,8 @@ def _link_fragments(functions: Mapping[int, Function], symbols: Sequence[Named])
             if parent is not fragment and parent not in fragment.parents:
                 fragment.parents.append(parent)
                 parent.fragments.append(fragment)
+                if len(candidates) > 1 and named.symbol.binding == STB_LOCAL:
+                    fragment.chosen_parents.append(parent)
 
 
 def _remoteness(fragment: Named, parent: Named, in_table: Mapping[int, str]) -> tuple[int, int]:

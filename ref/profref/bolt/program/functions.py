@@ -30,6 +30,8 @@ class Function:
     exception_table: int = 0
     parents: list["Function"] = field(default_factory=list, repr=False)
     """What a fragment, such as `f.cold`, was split from."""
+    chosen_parents: list["Function"] = field(default_factory=list, repr=False)
+    """Those of them that had to be told from a namesake."""
     fragments: list["Function"] = field(default_factory=list, repr=False)
 
     @property
