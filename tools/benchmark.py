@@ -1,140 +1,40 @@
-"""Time the reference against LLVM 22 on recordings of Duktape. See docs/performance.md.
+"""Time the reference against LLVM 22. See docs/performance.md.
 
 The two run in turn, as fresh processes, and must write the same profile.
 """
 
 import argparse
-import io
 import os
-import re
-import shlex
 import statistics
 import subprocess
 import sys
 import sysconfig
-import tempfile
 import time
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 from typing import NamedTuple
 
-from real_programs import (
-    COMMON,
-    DUKTAPE_WORKLOAD,
-    LINE,
-    PROFAUDIT,
-    PROGRAMS,
-    TIMEOUT,
-    StepError,
-    build,
-)
+from benchmark_workloads import MEGABYTE, SQLITE, WORKLOADS, Workload, record
+from real_programs import PROFAUDIT, TIMEOUT, StepError
 
-from profaudit import truth
 from profaudit.tools import identify
-from profref.formats.output import atomic_output
 
-MEGABYTE = 1_000_000
 COLUMNS = (
-    *("Workload", "Trace", "Wall time (profref, LLVM)", "Peak memory"),
-    *("`check --profile`", "Only reading it"),
+    *("Workload", "Trace", "Wall time", "Processor time", "Peak memory"),
+    *("`check --profile`", "A failing one"),
 )
 SMALL = Path(__file__).parents[1] / "tests/inputs/basic/line"
-PADDED, PADDING_COPIES = "duktape-padded", 80
-ROUNDS = {"duktape-clang-line": 44, "duktape-clang-probe": 20, PADDED: 2}
-"""Of the workload, each on new random input: enough that no two samples share a branch."""
 
-
-@dataclass(frozen=True)
-class Workload:
-    name: str
-    program: str
-    megabytes: int
-    stacks: bool = False
-    bolt: bool = False
-    cycles: bool = False
-
-    def trace(self, work: Path) -> Path:
-        return work / f"{self.name}.{'data' if self.bolt else 'perfscript'}"
-
-
-WORKLOADS = (
-    Workload("contexts", "duktape-clang-probe", 100, stacks=True),
-    Workload("flat", "duktape-clang-line", 90),
-    Workload("flat-large", "duktape-clang-line", 900),
-    Workload("perf2bolt", "duktape-clang-line", 56, bolt=True),
-    Workload("flat-cycles", "duktape-clang-line", 90, cycles=True),
-    Workload("line-contexts", "duktape-clang-line", 25, stacks=True),
-    Workload("large-binary", PADDED, 10),
-)
+Command = Sequence[str | Path]
 
 
 class Cost(NamedTuple):
     seconds: float
+    processor_seconds: float
     megabytes: float
 
 
-def build_padded(work: Path) -> Path:
-    """Duktape, linked with many copies of itself under other names, which never run."""
-    compiler = shlex.split(f"clang-22 {LINE} {COMMON} {DUKTAPE_WORKLOAD.flags} -w")
-    driver, library = DUKTAPE_WORKLOAD.sources
-    with tempfile.TemporaryDirectory(dir=work) as folder:
-        original = Path(folder, "duktape.o")
-        subprocess.run([*compiler, "-c", library, "-o", original], check=True, timeout=TIMEOUT)
-        copies = [Path(folder, f"{number}.o") for number in range(PADDING_COPIES)]
-        for number, copy in enumerate(copies):
-            copy.write_bytes(original.read_bytes().replace(b"duk_", b"x%02x_" % number))
-        link = [*compiler, str(driver), *map(str, [original, *copies]), "-o", str(work / PADDED)]
-        subprocess.run(link, check=True, timeout=TIMEOUT)
-    return work / PADDED
-
-
-def record(workloads: list[Workload], work: Path) -> None:
-    """One run of a program serves all its workloads, each with the period that gives its size."""
-    programs = {program.name: program for program in PROGRAMS}
-    for name, rounds in ROUNDS.items():
-        missing = [w for w in workloads if w.program == name and not w.trace(work).exists()]
-        if not missing:
-            continue
-        binary = build_padded(work) if name == PADDED else build(programs[name], work)
-        command = [binary, *DUKTAPE_WORKLOAD.inputs, rounds]
-        print(f"recording {name}", file=sys.stderr)
-        execution = truth.record(
-            list(map(str, command)), timeout=TIMEOUT, env={}, stdout=subprocess.DEVNULL
-        )
-        for workload in missing:
-            write_trace(execution, workload, work)
-
-
-def write_trace(execution: truth.Execution, workload: Workload, work: Path) -> None:
-    stacks = truth.Stacks.WALKED if workload.stacks else truth.Stacks.NONE
-    trial_period, trial = 10_007, io.BytesIO()
-    truth.write_perfscript(execution, truth.Sampling(trial_period, stacks=stacks), trial)
-    # perf.data has 24 bytes for a branch, where the text has 36.
-    size = trial.tell() * (0.7 if workload.bolt else 1)
-    period = round(trial_period * size / (workload.megabytes * MEGABYTE))
-    text = work / f"{workload.name}.perfscript"
-    with atomic_output(text) as out:
-        truth.write_perfscript(execution, truth.Sampling(period, stacks=stacks), out)
-    if workload.cycles:
-        text.write_bytes(with_cycles(text.read_bytes()))
-    if workload.bolt:
-        convert = ["convert", "--trace", text, "--to", "perfdata", "-o", workload.trace(work)]
-        subprocess.run([PROFAUDIT, *map(str, convert)], check=True, timeout=TIMEOUT)
-
-
-def with_cycles(trace: bytes) -> bytes:
-    """Made-up mispredictions and cycle counts, with a long tail, in place of the emulator's."""
-    random = Random(1)
-
-    def flags(_: re.Match[bytes]) -> bytes:
-        outcome = b"M" if random.random() < 0.03 else b"P"
-        return b"/%s/-/-/%d/" % (outcome, min(random.paretovariate(1.3), 0xFFFF))
-
-    return re.sub(rb"/P/-/-/0", flags, trace)
-
-
-def measure(command: list[str]) -> Cost:
+def measure(command: Command, expected_status: int = 0) -> Cost:
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peak = 0
@@ -145,9 +45,10 @@ def measure(command: list[str]) -> Cost:
         time.sleep(0.01)
     _, status, usage = ended
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise StepError(f"{' '.join(command)} exited with status {process.returncode}")
-    return Cost(time.perf_counter() - start, max(peak, usage.ru_maxrss * 1024) / MEGABYTE)
+    if process.returncode != expected_status:
+        raise StepError(f"{' '.join(map(str, command))} exited with status {process.returncode}")
+    peak = max(peak, usage.ru_maxrss * 1024)
+    return Cost(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak / MEGABYTE)
 
 
 def resident_bytes(pid: int) -> int:
@@ -160,53 +61,65 @@ def resident_bytes(pid: int) -> int:
     return pages * os.sysconf("SC_PAGE_SIZE") + sum(map(resident_bytes, map(int, children)))
 
 
-def time_to_read(path: Path) -> float:
-    start = time.perf_counter()
-    with path.open("rb") as file:
-        while file.read(1 << 20):
-            pass
-    return time.perf_counter() - start
-
-
 def compare(workload: Workload, work: Path, runs: int) -> str:
     binary, trace = work / workload.program, workload.trace(work)
+    scripts = Path(sysconfig.get_path("scripts"))
     if workload.bolt:
-        ours, theirs = "profref-perf2bolt", identify("perf2bolt-22").launcher(work)
-        arguments = [str(binary), "-p", str(trace)]
+        profref, peer = scripts / "profref-perf2bolt", identify("perf2bolt-22").launcher(work)
     else:
-        ours, theirs = "profref-profgen", Path("llvm-profgen-22")
-        arguments = [f"--binary={binary}", f"--perfscript={trace}"]
-    outputs = [work / f"{workload.name}.{side}" for side in ("ours", "theirs")]
-    tools = Path(sysconfig.get_path("scripts"), ours), theirs
-    commands = [[str(t), *arguments, "-o", str(o)] for t, o in zip(tools, outputs, strict=True)]
+        profref, peer = scripts / "profref-profgen", Path("llvm-profgen-22")
 
-    gate = [PROFAUDIT, "check", "--binary", binary, "--trace", trace, "--profile", outputs[1]]
-    commands.append(list(map(str, gate)))
+    def convert(tool: Path, trace: Path, output: Path) -> Command:
+        if workload.bolt:
+            return [tool, binary, "-p", trace, "-o", output]
+        return [tool, f"--binary={binary}", f"--perfscript={trace}", "-o", output]
 
-    time_to_read(trace)  # All find it in the page cache.
-    costs = [[measure(command) for command in commands] for _ in range(runs)]
-    same = subprocess.run([PROFAUDIT, "diff", *outputs], capture_output=True, timeout=TIMEOUT)
-    if same.returncode:
-        raise StepError(f"the profiles differ: see profaudit diff {outputs[0]} {outputs[1]}")
-    we, llvm, check = (
-        Cost(statistics.median(c.seconds for c in side), max(c.megabytes for c in side))
-        for side in zip(*costs, strict=True)
+    ours, theirs, wrong = (work / f"{workload.name}.{end}" for end in ("ours", "theirs", "wrong"))
+    gate: Command = [PROFAUDIT, "check", "--binary", binary, "--trace", trace, "--profile"]
+    measure(convert(peer, workload.other_trace(work), wrong))
+    measure(["cat", trace])  # All find it in the page cache.
+    costs = [
+        [
+            measure(convert(profref, trace, ours)),
+            measure(convert(peer, trace, theirs)),
+            measure([*gate, theirs]),
+            measure([*gate, wrong], expected_status=1),
+        ]
+        for _ in range(runs)
+    ]
+    measure([PROFAUDIT, "diff", ours, theirs])
+    we, llvm, passing, failing = (
+        Cost(*map(statistics.median, zip(*side, strict=True))) for side in zip(*costs, strict=True)
     )
-    return (
-        f"| {workload.name} | {trace.stat().st_size / MEGABYTE:.0f} MB "
-        f"| {we.seconds / llvm.seconds:.2f}x ({we.seconds:.1f} s, {llvm.seconds:.1f} s) "
-        f"| {we.megabytes / llvm.megabytes:.2f}x ({we.megabytes:.0f} MB, {llvm.megabytes:.0f} MB) "
-        f"| {check.seconds / llvm.seconds:.2f}x | {time_to_read(trace):.2f} s |"
-    )
+    cells = [
+        f"`{workload.name}`",
+        f"{trace.stat().st_size / MEGABYTE:.0f} MB",
+        f"{we.seconds / llvm.seconds:.2f}x ({we.seconds:.1f} s)",
+        f"{we.processor_seconds / llvm.processor_seconds:.2f}x",
+        f"{we.megabytes / llvm.megabytes:.2f}x ({we.megabytes:.0f} MB)",
+        f"{passing.seconds / llvm.seconds:.2f}x",
+        f"{failing.seconds / passing.seconds:.1f}x",
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def time_small_check(runs: int) -> str:
     """Such a check is nearly all start-up."""
-    case = [PROFAUDIT, "check", "--binary", SMALL, "--trace", SMALL.with_suffix(".perfscript")]
-    subjects = {"--profile": SMALL.with_suffix(".llvm22.prof"), "--tool": "llvm-profgen-22"}
+    case: Command = [
+        PROFAUDIT,
+        "check",
+        "--binary",
+        SMALL,
+        "--trace",
+        SMALL.with_suffix(".perfscript"),
+    ]
+    subjects: dict[str, str | Path] = {
+        "--profile": SMALL.with_suffix(".llvm22.prof"),
+        "--tool": "llvm-profgen-22",
+    }
     times = []
     for option, subject in subjects.items():
-        command = list(map(str, [*case, option, subject]))
+        command = [*case, option, subject]
         seconds = statistics.median(measure(command).seconds for _ in range(5 * runs))
         times.append(f"{seconds:.2f} s with {option}")
     return f"\nA check of a small fixture: {', '.join(times)}."
@@ -214,15 +127,18 @@ def time_small_check(runs: int) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 1.5 GB")
+    parser.add_argument("--work", type=Path, required=True, help="keeps builds and traces: 2 GB")
     parser.add_argument("--only", action="append", choices=[*(w.name for w in WORKLOADS), "check"])
     parser.add_argument("--runs", type=int, default=3, help="the median counts; 0 only records")
+    parser.add_argument("--sqlite", type=Path, metavar="DIR", help="has sqlite3.c and sqlite3.h")
     args = parser.parse_args()
     work = args.work.resolve()
     work.mkdir(parents=True, exist_ok=True)
     workloads = [w for w in WORKLOADS if not args.only or w.name in args.only]
+    if not args.sqlite and any(w.program == SQLITE for w in workloads):
+        parser.error("give --sqlite, or choose other workloads with --only")
     try:
-        record(workloads, work)
+        record(workloads, work, args.sqlite)
         print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
         for workload in workloads if args.runs else ():
             print(compare(workload, work, args.runs), flush=True)
