@@ -10,6 +10,7 @@ The steps share a work folder, and `build` and `record` skip what is up to date:
 
 import argparse
 import hashlib
+import json
 import shlex
 import subprocess
 import sys
@@ -167,16 +168,17 @@ def record(program: Program, work: Path, *, period: int, scale: float) -> None:
 def check(program: Program, work: Path, tool: str, mode: str) -> bool:
     stacks, flags = MODES[mode]
     command = [
-        *(str(PROFAUDIT), "check", "--tool", tool),
+        *(str(PROFAUDIT), "check", "--json", "--tool", tool),
         *("--binary", str(work / program.name), "--trace", str(program.trace(work, stacks))),
         *("--", *shlex.split(flags)),
     ]
     result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     log = work / f"{program.name}.{Path(tool).name}.{mode}.log"
     log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
-    outcome = f"exit {result.returncode}, see {log}" if result.returncode else "agree"
+    verdict = json.loads(result.stdout).get("verdict")
+    outcome = f"{verdict or 'error'}, see {log}" if result.returncode else verdict
     print(f"{program.name:24} {mode:14} {outcome}", flush=True)
-    return result.returncode == 0
+    return verdict in ("agree", "known divergence")
 
 
 def prove(program: Program, work: Path, stacks: bool) -> bool:

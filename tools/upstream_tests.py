@@ -39,7 +39,7 @@ lit_config.load_config(config, os.path.join(config.test_source_root, "lit.local.
 """
 
 
-BOLT_CONFIG = """\\
+BOLT_CONFIG = """\
 import os
 import sys
 import lit.formats
