@@ -25,8 +25,8 @@ from profref.image.elf import Elf, Machine
 
 OPTIMIZE = "--enable-bat --split-functions --split-all-cold --reorder-blocks=ext-tsp"
 YAML = "--profile-format=yaml"
-# perf2bolt 19 has these bugs on any BOLTed PIE, and on any function that llvm-bolt left alone.
-ALLOWED = ("--allow", "two-text-segments", "--allow", "skip-funcs-bat")
+# perf2bolt 19 has these bugs on most BOLTed binaries.
+ALLOWED = tuple(f"--allow={id}" for id in ("two-text-segments", "skip-funcs-bat", "emptied-block"))
 
 
 def run(*command: str | Path) -> None:

@@ -40,6 +40,7 @@ from profref.fast import bolt as fast
 from profref.formats.detect import FileKind, detect
 from profref.formats.preaggregated import write_preaggregated
 from profref.formats.trace import Trace
+from profref.image.bat import Bat
 from profref.image.elf import Elf
 from profref.merge import merge_aggregates
 from profref.model.fdata import Aggregate, BlockProfile, Fdata, Statistics
@@ -53,6 +54,7 @@ class BoltAlteration(Alteration):
     """Each function makes a new value from the one that the rules give."""
 
     relocations: Callable[[Relocations], Relocations] | None = None
+    bat: Callable[[Bat], Bat] | None = None
     is_ours: Callable[[str], bool] | None = None
     """Stands in for the rule for pre-aggregated build ids."""
     aggregate: Callable[[Aggregate], Aggregate] | None = None
@@ -93,9 +95,12 @@ class Perf2boltReference(Reference):
 
     @cached_property
     def program(self) -> pipeline.Program:
-        changes = [each.relocations for each in _ours(self.alterations)]
+        ours = _ours(self.alterations)
+        changes = [each.relocations for each in ours]
         rest = self.options, self._accounts["binary"], lambda found: through(found, changes)
-        return fast.open_program(self.case.binary, *rest)
+        program = fast.open_program(self.case.binary, *rest)
+        program.bat = program.bat and through(program.bat, (each.bat for each in ours))
+        return program
 
     @cached_property
     def aggregate(self) -> Aggregate:
@@ -130,7 +135,7 @@ class Perf2boltReference(Reference):
         return fast.read_input(self.case.trace, self.program, self.options)
 
     def _share(self, original: Self, alterations: Sequence[Alteration]) -> None:
-        if not any(each.relocations for each in _ours(alterations)):
+        if not any(each.relocations or each.bat for each in _ours(alterations)):
             self.program, self._accounts["binary"] = original.program, original._accounts["binary"]
         rereads = any(each.is_ours for each in _ours(alterations))
         if not rereads and not any(each.alters_trace for each in alterations):

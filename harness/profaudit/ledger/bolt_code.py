@@ -18,6 +18,7 @@ from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
 from profref.bolt.program.relocations import Pointer, rows
 from profref.bolt.strays import stray_relocations
+from profref.image.bat import Table
 from profref.image.elf import Machine
 from profref.image.symbols import STB_LOCAL, STT_FILE
 from profref.model.fdata import Aggregate, BlockCount, BlockProfile, Location, Run, Taken, add_taken
@@ -31,6 +32,25 @@ _ADR, _ADR_MASK = 0x1000_0000, 0x9F00_0000
 def _analysis(study: BoltStudy) -> Analysis:
     reference = study.reference
     return pipeline.analyse(reference.aggregate, reference.program, reference.options)
+
+
+def emptied_block_skipped(study: BoltStudy) -> Effect | None:
+    """Both ends of a fall-through are looked up by their new address, where the last entry wins."""
+    bat = study.reference.program.bat
+    if not bat:
+        return None
+
+    def looked_up(table: Table) -> Table:
+        return Table(tuple(e._replace(original=table.target(e.output)) for e in table.entries))
+
+    wrong = {address: looked_up(table) for address, table in bat.tables.items()}
+    struck = [f.name for f in _sampled(study) if wrong.get(f.address) != bat.tables.get(f.address)]
+    if not struck:
+        return None
+    return Effect(
+        f"two blocks of {min(struck)} start at one address",
+        BoltAlteration(bat=lambda right: replace(right, tables=wrong)),
+    )
 
 
 def _sampled(study: BoltStudy) -> set[Function]:
