@@ -13,7 +13,7 @@ from profref.model.trace import BranchRecord
 Branch = TypeVar("Branch", bound=Hashable)
 
 SLOT_BITS = 23
-MOST_WAITING = 1 << 20
+MOST_WAITING = 1 << 18
 
 _HALF, _LOW_HALF = np.uint64(32), np.uint64(0xFFFF_FFFF)
 _NARROW_BITS, _NARROW = np.uint64(30), np.uint64(1 << 30)
@@ -56,17 +56,30 @@ class Numbering(Generic[Branch]):
 
 
 class Pairs:
-    """How often each two numbers came together. Numbers are below 2**32."""
+    """How often each two numbers came together. Numbers are small, as `Numbering` gives them.
+
+    Most seconds nearly always have the same first. That pair is counted in place; only the others
+    are sorted.
+    """
 
     def __init__(self) -> None:
+        self._usual_firsts: Array = np.zeros(0, np.uint64)
+        self._usual_counts: Numbers = np.zeros(0, np.int64)
         self._pairs: Array = np.zeros(0, np.uint64)
         self._counts: Numbers = np.zeros(0, np.int64)
         self._waiting: list[Array] = []
         self._size = 0
 
     def add(self, firsts: Array, seconds: Array) -> None:
-        self._waiting.append(firsts << _HALF | seconds)
-        self._size += len(firsts)
+        places = seconds.view(np.int64)
+        if (lacking := int(places.max(initial=0)) + 1 - len(self._usual_firsts)) > 0:
+            room = 0, max(lacking, len(self._usual_firsts))
+            self._usual_firsts = np.pad(self._usual_firsts, room)
+            self._usual_counts = np.pad(self._usual_counts, room)
+        is_usual = self._usual_firsts[places] == firsts
+        np.add.at(self._usual_counts, places, is_usual.astype(np.int64))
+        self._waiting.append((firsts << _HALF | seconds)[~is_usual])
+        self._size += len(self._waiting[-1])
         if self._size >= max(MOST_WAITING, len(self._pairs)):
             self._count()
 
@@ -82,12 +95,18 @@ class Pairs:
         return self._pairs >> _HALF, self._pairs & _LOW_HALF, self._counts
 
     def _count(self) -> None:
-        if self._waiting:
-            pairs, counts = np.unique(np.concatenate(self._waiting), return_counts=True)
-            joined = np.concatenate([self._pairs, pairs]), np.concatenate([self._counts, counts])
-            firsts, seconds, self._counts = sums(*joined)
-            self._pairs = firsts << _HALF | seconds
-        self._waiting, self._size = [], 0
+        usual = np.flatnonzero(self._usual_counts)
+        usual_pairs = self._usual_firsts[usual] << _HALF | usual.view(np.uint64)
+        waiting = np.concatenate([*self._waiting, usual_pairs[:0]])
+        pairs, counts = np.unique(waiting, return_counts=True)
+        firsts, seconds, self._counts = sums(
+            np.concatenate([self._pairs, usual_pairs, pairs]),
+            np.concatenate([self._counts, self._usual_counts[usual], counts]),
+        )
+        self._pairs = firsts << _HALF | seconds
+        self._waiting, self._size, self._usual_counts[:] = [], 0, 0
+        commonest_last = self._counts.argsort()
+        self._usual_firsts[seconds[commonest_last]] = firsts[commonest_last]
 
 
 def sums(pairs: Array, counts: Numbers) -> tuple[Array, Array, Numbers]:
