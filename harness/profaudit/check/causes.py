@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from profaudit.check.combining import wrong_recordings
 from profaudit.check.forms import misread_form
+from profaudit.compare.comparison import Comparison
+from profaudit.compare.table import WEIGHTS
 from profaudit.converters.case import Settings
 from profaudit.converters.reference import Outcome, Reference
 from profaudit.report.verdicts import SEVERAL_STEPS
@@ -13,6 +15,9 @@ from profaudit.results.check import Cause, Judgement, Stage, Verdict
 from profref.diagnostics import InputError, ProfrefError
 from profref.dialect import for_llvm, policies
 from profref.versions import measured
+
+_LARGE = 2000
+"""Entries. Up to here, other conversions cost too little to be worth sparing."""
 
 
 def causes_of_divergence(
@@ -39,27 +44,43 @@ def causes_of_divergence(
 def _other_versions(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
     """Versions with the same policies convert alike, so each set of them is tried once."""
     product = reference.product
-    if (output := outcome.runs[product].output) is None:
+    output = outcome.runs[product].output
+    if output is None or _beyond_any_policy(reference.compare(product, output)):
         return
     names = [policy.name for policy in policies() if policy.tool == reference.kind]
     agrees = {tuple(getattr(reference.dialect, name) for name in names): False}
-    versions = []
-    for version in measured(reference.kind):
+    last, last_agrees, versions = reference, False, list[int]()
+    for version in reversed(measured(reference.kind)):
         key = tuple(getattr(for_llvm(version), name) for name in names)
+        if agrees.get(key) is False:
+            continue
         with suppress(ProfrefError):
-            other = reference.for_version(version)
-            if agrees.get(key) is False or other.why_not_judged(product):
+            other = last.for_version(version)  # Neighbours share the most stages.
+            if other.why_not_judged(product):
                 continue
             if key not in agrees:
                 agrees[key] = False
-                agrees[key] = other.compare(product, output).agrees
-            versions += [version] * agrees[key]
+                if other.compute(product) != last.compute(product):
+                    last_agrees = other.compare(product, output).agrees
+                last, agrees[key] = other, last_agrees
+            versions[:0] = [version] * agrees[key]
     if versions:
         yield Cause(
             "other-version",
             f"the profile agrees with the rules of LLVM {', '.join(map(str, versions))}",
             f"if that is what made it, give --llvm-version {versions[-1]}",
         )
+
+
+def _beyond_any_policy(comparison: Comparison) -> bool:
+    """A policy leaves some of a large profile's counts alone. Other samples leave hardly any."""
+    changed = sum(
+        difference.expected or 0
+        for function in comparison.functions
+        for difference in function.differences
+        if difference.entry.kind in WEIGHTS
+    )
+    return comparison.compared > _LARGE and changed > 0.99 * comparison.expected_weight > 0
 
 
 def with_causes(error: InputError, reference: Reference) -> InputError:

@@ -1,7 +1,7 @@
 """The reference for llvm-profgen: counters, the raw profile, and the final one."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -47,7 +47,7 @@ from profref.image.binary import Image, Reading
 from profref.image.elf import Elf
 from profref.image.functions import Function
 from profref.image.names import source_function
-from profref.model.counters import EXTERNAL, CounterProfile
+from profref.model.counters import EXTERNAL, CounterProfile, Range
 from profref.model.profile import Profile
 from profref.profgen import pipeline
 from profref.profgen.density import density_of
@@ -190,15 +190,20 @@ class ProfgenReference(Reference):
         self._accounts["symbolize"] = original._accounts["symbolize"]
 
     def _share_across_rules(self, original: Self) -> None:
-        """Up to the raw profile, versions differ only in what they take for a function. So does
+        """Up to the raw profile, versions differ only in how they read the binary. So does
         `--exact`, but for contexts of lines."""
         ours, theirs, counters = self.options, original.options, original.counters
+        reading = pipeline.reading_for(ours)
         is_flat = counters and not counters.context_sensitive
         if original.image.probes:
             is_alike = pipeline.trusts_symbols(ours) == pipeline.trusts_symbols(theirs)
         else:
-            is_alike = original.image.names_alike(pipeline.reading_for(ours))
+            is_alike = original.image.names_alike(reading)
             is_alike &= bool(is_flat) or ours.exact == theirs.exact
+        if original.image.probes or ours.use_dwarf_correlation:
+            is_alike &= reading.probe_marks is original.image.probe_marks
+        if ours.debug_binary:
+            is_alike &= reading.probes_from_debug_file == theirs.dialect.probes_from_debug_file
         if is_alike and "symbolize" in original._accounts:
             self._share(original, ())
         elif is_flat:
@@ -390,7 +395,15 @@ class ProfgenReference(Reference):
         return self.function_at(address) or next((symbol.name for symbol in around), "")
 
     def witness(self, comparison: Comparison) -> Witness | None:
-        return source_witness(self, comparison, self.image, self.counters)
+        return source_witness(self, comparison, self.image, self._ranges_by_function)
+
+    @cached_property
+    def _ranges_by_function(self) -> dict[str, list[Range]]:
+        contexts = self.counters.contexts.values() if self.counters else ()
+        found = defaultdict(list)
+        for span in {span for each in contexts for span in each.ranges}:
+            found[self.function_at(span[0])].append(span)
+        return found
 
     @property
     def elf(self) -> Elf:
@@ -466,7 +479,7 @@ class ProfgenReference(Reference):
         return whole
 
     def source_of(self, entry: Entry) -> str:
-        return source_of(self, entry, self.image, self.counters)
+        return source_of(entry, self.image, self._ranges_by_function)
 
     @property
     def uses_stacks(self) -> bool:

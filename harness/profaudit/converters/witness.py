@@ -1,8 +1,8 @@
 """Trace a difference back to a source line, to addresses, and to a sample that ran them."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from profaudit.compare.comparison import Comparison
 from profaudit.compare.counters import entry_addresses
@@ -13,17 +13,19 @@ from profref.addrspace import PlacedSample
 from profref.diagnostics import Diagnostics, InputError, ProfrefError
 from profref.formats.detect import TRACES, FileKind, detect
 from profref.image.binary import Image
-from profref.model.counters import EXTERNAL, CounterProfile, Range
+from profref.model.counters import EXTERNAL, Range
 from profref.model.trace import BranchRecord
 from profref.profgen import discriminators
 
 ADDRESSES_SHOWN = 8
 
 Matcher = Callable[[int, int], bool]
+SampledCode = Mapping[str, list[Range]]
+"""The ranges that ran, by the function whose code they are in."""
 
 
 def source_witness(
-    reference: Reference, comparison: Comparison, image: Image, counters: CounterProfile | None
+    reference: Reference, comparison: Comparison, image: Image, code: SampledCode
 ) -> Witness | None:
     """For a sample profile, or for counters."""
     entry = largest_difference(comparison)
@@ -39,7 +41,7 @@ def source_witness(
         else:
             is_run = _run_over(*ends, image)
     else:
-        addresses = _sampled_addresses(reference, entry, image, counters)
+        addresses = _sampled_addresses(entry, image, code)
         is_run = _run_over(addresses[0], addresses[0], image) if addresses else _never
     sample = _first_sample(reference, is_branch, is_run) if addresses else ("", "")
     source = _source(image, addresses[0]) if addresses else ""
@@ -69,14 +71,12 @@ def code_source(reference: Reference, address: int) -> str:
         return ""
 
 
-def source_of(
-    reference: Reference, entry: Entry, image: Image, counters: CounterProfile | None
-) -> str:
+def source_of(entry: Entry, image: Image, code: SampledCode) -> str:
     """The `file:line` of an entry of a sample profile, or of counters."""
     if entry.kind in (Kind.RANGE, Kind.BRANCH):
         addresses = [address for address in entry_addresses(entry) if address != EXTERNAL]
     else:
-        addresses = _sampled_addresses(reference, entry, image, counters)
+        addresses = _sampled_addresses(entry, image, code)
     return _source(image, addresses[0]) if addresses else ""
 
 
@@ -91,20 +91,20 @@ def _source(image: Image, address: int) -> str:
     return f"{found[0]}:{found[1]}" if found else ""
 
 
-def _sampled_addresses(
-    reference: Reference, entry: Entry, image: Image, counters: CounterProfile | None
-) -> list[int]:
+def _sampled_addresses(entry: Entry, image: Image, code: SampledCode) -> list[int]:
     """The sampled code that an entry of a profile counts, in its own function if any is."""
-    contexts = counters.contexts.values() if counters else ()
-    spans = {span for counted in contexts for span in counted.ranges}
-    found = {
-        address
-        for span in spans
-        for address, function, place in _counted_places(image, span)
-        if function == entry.innermost and entry.place in ("", place)
-    }
-    own = {address for address in found if reference.function_at(address) == entry.function}
-    return sorted(own or found)
+
+    def among(spans: Iterable[Range]) -> list[int]:
+        found = {
+            address
+            for span in spans
+            for address, function, place in _counted_places(image, span)
+            if function == entry.innermost and entry.place in ("", place)
+        }
+        return sorted(found)
+
+    own = among(code.get(entry.function, ()))
+    return own or among(chain.from_iterable(code.values()))
 
 
 def _counted_places(image: Image, span: Range) -> Iterator[tuple[int, str, str]]:
