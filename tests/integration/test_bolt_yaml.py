@@ -40,6 +40,65 @@ def test_a_call_through_either_of_two_plt_entries_of_one_name_agrees(tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
 
 
+# The first jump's table is loaded in an earlier block, so BOLT lets it go to every table's cases.
+TWO_TABLES = """
+        .globl  main
+        .type   main, @function
+main:   lea     first(%rip), %rdx
+        and     $1, %edi
+        jz      .Lc
+.Lone:  movslq  (%rdx,%rdi,4), %rax
+        add     %rdx, %rax
+        jmp     *%rax
+.La:    ret
+.Lb:    lea     second(%rip), %rcx
+        movslq  (%rcx,%rdi,4), %rax
+        add     %rcx, %rax
+        jmp     *%rax
+.Lc:    ret
+.Ld:    xor     %eax, %eax
+        ret
+        .size   main, . - main
+        .section .rodata
+first:  .long   .La - first, .Lb - first
+second: .long   .Lc - second, .Ld - second
+"""
+
+# llvm-bolt moves `main`. It cannot decode `opaque`, which is then without blocks.
+ENTRY_INTO_OPAQUE = """
+        .globl  main, opaque, inside
+        .type   main, @function
+main:   call    inside
+        ret
+        .size   main, . - main
+        .type   opaque, @function
+opaque: nop
+inside: xor     %eax, %eax
+        ret
+        .byte   0x06, 0x06
+        .size   opaque, . - opaque
+"""
+
+
+@pytest.mark.parametrize(
+    ("source", "is_bolted"),
+    [(TWO_TABLES, False), (ENTRY_INTO_OPAQUE, True)],
+    ids=["table", "entry"],
+)
+def test_code_that_bolt_understands_in_part_agrees(source, is_bolted, tmp_path):
+    require("qemu-x86_64")
+    program, trace = tmp_path / "program", tmp_path / "trace"
+    flags = "-fuse-ld=lld -no-pie -Wl,-q -xassembler -"
+    build("clang-22", *flags.split(), "-o", program, input=source)
+    if is_bolted:
+        original = program.rename(tmp_path / "original")
+        build("llvm-bolt-22", original, "-o", program, "--enable-bat", "--lite=0")
+    run("profaudit", "record", "-o", trace, "--period=1", "--depth=2", "--", program, check=True)
+    flags = ["--profile-format=yaml"]
+    result = api.check(program, trace, tool=require("perf2bolt-22"), flags=flags)
+    assert [stage.state for stage in result.deciding.stages] == ["agree", "agree"]
+
+
 def converted(tool, binary, trace, folder, *flags):
     """The YAML, and what the tool said."""
     data, profile = folder / "perf.data", folder / "profile.yaml"

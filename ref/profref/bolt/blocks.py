@@ -166,7 +166,11 @@ def _add_call(
 ) -> None:
     if original := original_of(function, analysis):
         start = _start_before(original, offset)
-        call = CallTarget(offset - start, target.function, _entry_number(target, analysis))
+        callee = target.function
+        # With no instruction to name the entry point, it is found through the callee's blocks.
+        has_blocks = callee and (original_of(callee, analysis) or analysis.flow(callee).graph)
+        entry = _entry_number(target, analysis) if has_blocks else 0
+        call = CallTarget(offset - start, callee, entry)
         add_taken(counts.blocks[original.blocks[start].number].calls, call, taken)
         return
     graph, address = analysis.flow(function).graph, function.address + offset

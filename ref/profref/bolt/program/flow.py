@@ -1,6 +1,7 @@
 """Which functions get a control-flow graph, and which of those BOLT could rewrite."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -150,6 +151,10 @@ class Analysis(Survey):
             traps=set() if program.is_kernel else set(program.machine.traps(body.code)),
         )
         graph = build_graph(instructions, body.index, outline)
+        if doubted := self._doubted_jumps(function, graph):
+            anywhere = dict.fromkeys(doubted, sorted(held & body.index.keys()))
+            outline = replace(outline, targets={**outline.targets, **anywhere})
+            graph = build_graph(instructions, body.index, outline)
         return Flow(graph, self._is_simple(function, graph, held))
 
     def _held(self, function: Function) -> set[int]:
@@ -189,6 +194,14 @@ class Analysis(Survey):
             elif self.strict and jump.address not in jumps.tail_calls:
                 targets[jump.address] = sorted(held & body.index.keys())
         return targets
+
+    def _doubted_jumps(self, function: Function, graph: Graph) -> list[int]:
+        """Strict mode forgets a table that shows only across blocks, but for a sole jump's."""
+        indirect = [block for block in graph.blocks if block.last.kind is Kind.INDIRECT_JUMP]
+        if not self.strict or len(indirect) < 2:
+            return []
+        tabled = (b for b in indirect if b.last.address in self.jumps(function).through_table)
+        return [block.last.address for block in tabled if not self._is_understood(function, block)]
 
     def _is_simple(self, function: Function, graph: Graph, held: set[int]) -> bool:
         indirect = [block for block in graph.blocks if block.last.kind is Kind.INDIRECT_JUMP]
