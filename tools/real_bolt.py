@@ -16,7 +16,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, Program, StepError, record
+from real_programs import PROFAUDIT, PROGRAMS, TIMEOUT, Program, StepError, is_settled, record
 
 from profaudit import truth
 from profref.bolt.program.binary import Program as Binary
@@ -25,8 +25,6 @@ from profref.image.elf import Elf, Machine
 
 OPTIMIZE = "--enable-bat --split-functions --split-all-cold --reorder-blocks=ext-tsp"
 YAML = "--profile-format=yaml"
-# perf2bolt 19 has these bugs on most BOLTed binaries.
-ALLOWED = tuple(f"--allow={id}" for id in ("two-text-segments", "skip-funcs-bat", "emptied-block"))
 
 
 def run(*command: str | Path) -> None:
@@ -69,15 +67,10 @@ def optimize(program: Program, work: Path, args: argparse.Namespace) -> tuple[Pa
 
 
 def check(binary: Path, trace: Path, tool: str, *flags: str) -> bool:
-    command = [str(PROFAUDIT), "check", "--tool", tool, "--binary", str(binary)]
-    command += ["--trace", str(trace), *ALLOWED, "--", *flags]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     name = trace.name + ".yaml" * (YAML in flags)
     log = trace.with_name(f"{name}.{Path(tool).name}.log")
-    log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
-    outcome = f"exit {result.returncode}, see {log}" if result.returncode else "passed"
-    print(f"{name:48} {Path(tool).name:14} {outcome}", flush=True)
-    return result.returncode == 0
+    case = "--binary", binary, "--trace", trace, "--tool", tool
+    return is_settled(f"{name:48} {Path(tool).name:14}", log, *case, "--", *flags)
 
 
 def gives_same_code(binary: Path, bolt: str) -> bool:

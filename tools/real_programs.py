@@ -165,20 +165,26 @@ def record(program: Program, work: Path, *, period: int, scale: float) -> None:
                 write_truth(truth_of(execution, sampling), out)
 
 
+def is_settled(label: str, log: Path, *arguments: str | Path) -> bool:
+    """Whether `profaudit check` finds agreement or only known bugs. `log` gets its report."""
+    command = list(map(str, [PROFAUDIT, "check", "--json", *arguments]))
+    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
+    log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
+    report = json.loads(result.stdout)
+    if report.get("verdict") not in ("agree", "known divergence"):
+        print(f"{label} exit {result.returncode}, see {log}", flush=True)
+        return False
+    bugs = [finding["id"] for finding in report["judgements"][-1]["findings"]]
+    print(label, report["verdict"], *bugs, flush=True)
+    return True
+
+
 def check(program: Program, work: Path, tool: str, mode: str) -> bool:
     stacks, flags = MODES[mode]
-    command = [
-        *(str(PROFAUDIT), "check", "--json", "--tool", tool),
-        *("--binary", str(work / program.name), "--trace", str(program.trace(work, stacks))),
-        *("--", *shlex.split(flags)),
-    ]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
     log = work / f"{program.name}.{Path(tool).name}.{mode}.log"
-    log.write_text(f"$ {shlex.join(command)}\n{result.stdout}{result.stderr}")
-    verdict = json.loads(result.stdout).get("verdict")
-    outcome = f"{verdict or 'error'}, see {log}" if result.returncode else verdict
-    print(f"{program.name:24} {mode:14} {outcome}", flush=True)
-    return verdict in ("agree", "known divergence")
+    case = "--binary", work / program.name, "--trace", program.trace(work, stacks)
+    label = f"{program.name:24} {mode:14}"
+    return is_settled(label, log, *case, "--tool", tool, "--", *shlex.split(flags))
 
 
 def prove(program: Program, work: Path, stacks: bool) -> bool:
