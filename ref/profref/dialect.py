@@ -106,6 +106,11 @@ class Dialect:
     loader_pointers_are_entries: bool = _policy(
         True, "perf2bolt", "a label whose address the loader relocates is an entry point"
     )
+    loader_pointers_are_cases: bool = _policy(
+        False,
+        "perf2bolt",
+        "a label that the loader relocates is no entry, but a target of indirect jumps",
+    )
     lto_file_symbol: bool = _policy(
         True,
         "perf2bolt",

@@ -125,6 +125,7 @@ VERSIONS = (
                 "mmap-version-1",  # PERF_RECORD_MMAP, besides PERF_RECORD_MMAP2.
                 "name-filter",  # Global initializers get no profile.
                 "preinliner",  # The pre-inliner's present thresholds and flags.
+                "probe-base-discriminators",  # A probe's discriminator holds the line's too.
                 "probe-discriminators",
             ),
             "perf2bolt": (
@@ -185,6 +186,7 @@ VERSIONS = (
             "heeds_branch_types": True,
             "optional_mispredictions": True,
             "heeds_build_ids": True,
+            "loader_pointers_are_cases": True,
             "yaml_counts_every_entry": True,
         },
         traits=(Trait.READS_PERFTEXT, Trait.SEVERAL_RECORDINGS),

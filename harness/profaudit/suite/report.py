@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from profaudit.report.junit import TestCase, render_cases
 from profaudit.report.terminal import Line
 from profaudit.results.status import ExitStatus
+from profaudit.suite.features import bugs
 from profaudit.suite.lit_runner import Outcome
 from profaudit.suite.run import TestResult, ToolResult
 
@@ -86,6 +87,9 @@ def _failure_lines(result: ToolResult, *, verbose: bool) -> Iterator[Line]:
             yield Line(f"  {line.expandtabs()}")
         again = ["--tool", result.name, "--filter", f"^{test.name}$", "--verbose"]
         yield Line(f"  reproduce: profaudit suite {shlex.join(again)}")
+        yield Line()
+    if failed and result.tool and "old-perf" in bugs(result.tool):
+        yield Line("If the tests of perf.data fail, see the known bug old-perf: use a newer perf.")
         yield Line()
 
 

@@ -52,7 +52,7 @@ class Program:
         relocations: Callable[[Relocations], Relocations] = lambda found: found,
     ) -> None:
         self._relocations = relocations
-        self._dialect = dialect or Dialect()
+        self.dialect = dialect or Dialect()
         self.elf = elf
         self.layout = elf.layout
         self.bat = read_bat(elf)
@@ -73,16 +73,16 @@ class Program:
 
     @cached_property
     def symbols(self) -> list[Named]:
-        return name_symbols(self.elf, lto_file_symbol=self._dialect.lto_file_symbol)
+        return name_symbols(self.elf, lto_file_symbol=self.dialect.lto_file_symbol)
 
     @cached_property
     def relocations(self) -> Relocations:
         found = self._relocations(read_relocations(self.elf, static=self.has_relocations))
-        return found if self._dialect.loader_pointers_are_entries else replace(found, rebased=[])
+        return found if self.dialect.loader_pointers_are_entries else replace(found, rebased=[])
 
     @cached_property
     def functions(self) -> Functions:
-        ifuncs = self._dialect.x86_ifunc_entries or self.elf.machine is not Machine.X86_64
+        ifuncs = self.dialect.x86_ifunc_entries or self.elf.machine is not Machine.X86_64
         found = discover(self.elf, self.machine, self.symbols, self.relocations.slots, ifuncs)
         absorb_relocated_padding(found, self.relocations.code_places)
         return found

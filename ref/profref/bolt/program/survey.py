@@ -154,10 +154,12 @@ class Survey:
             is_inside = function and address != function.address
             return function if is_inside and not self.program.is_island(address) else None
 
+        are_cases = self.program.dialect.loader_pointers_are_cases
         # BOLT reads the loader's relocations before it looks for functions in the unwind tables.
         for target in relocations.rebased:
             if (function := interior(target)) and function.has_symbol:
-                found[function].from_outside.add(target)
+                pointers = found[function]
+                (pointers.from_data if are_cases else pointers.from_outside).add(target)
         for target in relocations.in_data.values():
             if function := interior(target):
                 found[function].from_data.add(target)
