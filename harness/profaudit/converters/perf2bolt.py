@@ -58,7 +58,7 @@ class BoltAlteration(Alteration):
     is_ours: Callable[[str], bool] | None = None
     """Stands in for the rule for pre-aggregated build ids."""
     aggregate: Callable[[Aggregate], Aggregate] | None = None
-    conversion: Callable[[pipeline.Conversion], pipeline.Conversion] | None = None
+    conversion: Callable[[pipeline.Conversion, Aggregate], pipeline.Conversion] | None = None
     blocks: Callable[[BlockProfile], BlockProfile] | None = None
     """Changes the counts of a YAML profile, and not the fdata."""
 
@@ -115,7 +115,9 @@ class Perf2boltReference(Reference):
             return pipeline.Conversion(total(parts), None, unverified)
         inputs = aggregate, self.program, self.options, self.diagnostics.account
         conversion = self._run("attribute", lambda: fast.attribute(*inputs))
-        return through(conversion, (each.conversion for each in _ours(self.alterations)))
+        for each in _ours(self.alterations):
+            conversion = each.conversion(conversion, aggregate) if each.conversion else conversion
+        return conversion
 
     @cached_property
     def _counted(self) -> Aggregate:

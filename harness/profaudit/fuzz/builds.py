@@ -71,6 +71,8 @@ def choose_build(dice: Dice, program: Program, toolchain: Toolchain, tool: Tool)
     ]
     if _PROBES in flags and _FLOW_SENSITIVE in flags:
         is_bolted = False  # llvm-bolt garbles the section when it rewrites such probes.
+    if linker == "bfd" and any(FAR_SECTION in flag for flag in flags):
+        is_bolted = False  # llvm-bolt 19 cuts a section short if an empty one has its file offset.
     unworkable = tuple(_unworkable(flags, compiler, linker, is_for_bolt))
     flags = [flag for flag in flags if not flag.startswith(unworkable)]
     libraries = ["-lsupc++"] if program.is_cxx and Feature.EXCEPTIONS in program.features else []

@@ -113,21 +113,22 @@ def cold_hits_from_hot_start(study: BoltStudy) -> Effect | None:
     bat = reference.program.bat
     if not bat or not reference.options.basic:
         return None
-    hits: Counter[Location] = Counter()
-    cold = None
-    for address, count in reference.aggregate.hits.items():
-        function, place = analysis.function_at(address), locate(address, analysis)
-        if function and (hot := bat.parents.get(function.address)):
-            cold, place = function, place._replace(offset=bat.tables[hot].target(address - hot))
-        if function:
-            hits[pipeline.location(place, reference.program)] += count
-    if cold is None:
+    cold = [f.name for f in _sampled(study) if f.address in bat.parents]
+
+    def misplaced(right: pipeline.Conversion, aggregate: Aggregate) -> pipeline.Conversion:
+        hits: Counter[Location] = Counter()
+        for address, count in aggregate.hits.items():
+            function, place = analysis.function_at(address), locate(address, analysis)
+            if function and (hot := bat.parents.get(function.address)):
+                place = place._replace(offset=bat.tables[hot].target(address - hot))
+            if function:
+                hits[pipeline.location(place, reference.program)] += count
+        return replace(right, fdata=replace(right.fdata, hits=dict(hits)))
+
+    if not cold:
         return None
     return Effect(
-        f"the cold fragment {cold.name} has samples",
-        BoltAlteration(
-            conversion=lambda right: replace(right, fdata=replace(right.fdata, hits=dict(hits)))
-        ),
+        f"the cold fragment {min(cold)} has samples", BoltAlteration(conversion=misplaced)
     )
 
 

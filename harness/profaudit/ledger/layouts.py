@@ -62,7 +62,10 @@ def base_from_later_segment(study: Study[ProfgenReference]) -> Effect | None:
                 yield from (Comm(event.pid, "", by_exec=True), replace(event, size=size))
 
     trigger = f"the code segments at {first.address:#x} and {twin.address:#x} share a file page"
-    return Effect(trigger, Alteration(events=reloaded))
+    # The mapping of a further segment does not fit the base that has moved.
+    has_third = any(mapping.file_offset > offset for mapping in study.mappings)
+    failure = refusal("not loaded consecutively|not loaded by consecutive") if has_third else None
+    return Effect(trigger, Alteration(events=reloaded), failure=failure)
 
 
 def sections_taken_as_sorted(study: Study[ProfgenReference]) -> Effect | None:

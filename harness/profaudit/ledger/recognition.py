@@ -7,7 +7,7 @@ from profaudit.converters.reference import BY_PRODUCTS, Outcome, Reference
 from profaudit.converters.unverified import verify
 from profaudit.ledger.effect import Effect
 from profaudit.ledger.prediction import Suspect, predict, suspects
-from profaudit.results.check import Cause, Failure, FailureKind
+from profaudit.results.check import Cause, Failure, FailureKind, Stage
 from profref.diagnostics import InputError, ProfrefError, UnsupportedError
 
 COMBINATIONS_TRIED = 64
@@ -66,8 +66,11 @@ def reproduces(reference: Reference, effects: Sequence[Effect], outcome: Outcome
         comparison = verify(*prediction.tables(stage, output), reference.why_unverified).comparison
         if prediction.can_judge(stage, comparison):
             # The marks in the header of a profile with no function say nothing.
-            is_blank = comparison.vacuous and not any(f.function for f in comparison.functions)
-            if comparison.differing and not is_blank:
+            is_moot = comparison.vacuous and not any(f.function for f in comparison.functions)
+            if stage is Stage.STATISTICS:  # They have no weight, and follow a wrong profile.
+                product = reference.product
+                is_moot = prediction.compute(product) != reference.compute(product)
+            if comparison.differing and not is_moot:
                 return False
             compared = True
     return compared and len(explained) == len(failures)

@@ -1,6 +1,7 @@
 """`--impute-trace-fall-through`: guess the run after a branch that has none recorded."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from profref.bolt.program.binary import Program
@@ -26,6 +27,18 @@ def impute_runs(aggregate: Aggregate, program: Program) -> Aggregate:
             run = run._replace(end=(run.start + length) % 2**64)
         add_taken(runs, run, taken)
     return replace(aggregate, runs=runs)
+
+
+def doubtful_starts(aggregate: Aggregate) -> Iterator[int]:
+    """Of guesses that rest on addresses outside the binary. An aggregate has one for them all, but
+    perf2bolt keeps a recording's apart, and even measures runs up to them."""
+    ends: defaultdict[Run, set[int]] = defaultdict(set)
+    for run in aggregate.runs:
+        if run.end is not None:
+            ends[run._replace(end=None)].add(run.end)
+    for run in ends.keys() & aggregate.runs.keys():
+        if OUTSIDE in ends[run] or (run.source == OUTSIDE and len(ends[run]) > 1):
+            yield run.start
 
 
 def _least_length(program: Program, start: int) -> int:

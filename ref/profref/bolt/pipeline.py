@@ -13,8 +13,8 @@ from profref.bolt import offsets, owners
 from profref.bolt.blocks import count_by_block, count_events_by_block
 from profref.bolt.counting import BranchCounter, Counted, count_hits
 from profref.bolt.density import density_of
-from profref.bolt.edges import Edges, Place, count_edges, count_places, sampled_addresses
-from profref.bolt.imputation import impute_runs
+from profref.bolt.edges import Edges, Place, count_edges, count_places, locate, sampled_addresses
+from profref.bolt.imputation import doubtful_starts, impute_runs
 from profref.bolt.loads import name_loads
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
@@ -240,7 +240,9 @@ def attribute(
 ) -> Staged[Conversion]:
     """Name every count by function and offset. If there is none, `samples` tells why."""
     diagnostics = Diagnostics()
+    guessed: list[int] = []
     if options.impute_trace_fall_through:
+        guessed = [] if options.preaggregated else list(doubtful_starts(aggregate))
         aggregate = impute_runs(aggregate, program)
     analysis = analyse(aggregate, program, options)
     bolted = program.bat is not None
@@ -262,6 +264,9 @@ def attribute(
     for function in with_samples:
         if doubt := analysis.doubt(function):
             unverified[program.profile_name(function)] = doubt
+    for owner in filter(None, (locate(start, analysis).function for start in guessed)):
+        reason = "the length of an imputed run depends on addresses outside the binary"
+        unverified.setdefault(program.profile_name(owner), reason)
     warn_of_strays(analysis, diagnostics)
     if not fdata.total:
         diagnostics.warn(*_why_empty(aggregate, program, options, samples or Account()))

@@ -8,12 +8,18 @@ from dataclasses import replace
 import pytest
 
 from profaudit import api
+from profaudit.converters.case import Case
+from profaudit.converters.perf2bolt import Perf2boltReference
+from profaudit.converters.reference import Outcome
 from profaudit.ledger import ledger
+from profaudit.ledger.prediction import predict
+from profaudit.ledger.recognition import suspects
 from profaudit.results.check import Verdict
 from profaudit.tools import ToolKind
-from support import INPUTS, require, run
+from profref.dialect import for_llvm
+from support import INPUTS, build, require, run
 from support.causes import check_reproducer, ids, moved, real_tool, recording, save
-from support.gate import fake_profgen, wrapper
+from support.gate import fake_profgen, script, wrapper
 from support.kinds import BINARY, MEMBERS, member
 
 PROFGEN, PERF2BOLT = ToolKind.PROFGEN, ToolKind.PERF2BOLT
@@ -179,3 +185,54 @@ def test_an_erratic_bug_beside_another_reads_the_same_in_every_run(tmp_path, cra
             INPUTS / "fuzz/two-bugs", INPUTS / "fuzz/two-bugs.perfscript", tool=script
         )
         assert ids(result) == ["early-symbol", "shared-file-page"]
+
+
+def test_wrong_statistics_cannot_hide_behind_a_bug_that_changed_nothing(tmp_path):
+    """Basic samples have no fall-throughs for `emptied-block` to move."""
+    real = real_tool(ToolKind.PERF2BOLT, 19).path
+    tool = script(tmp_path / "tool", f'{real} "$@" | sed "s/ out of / out of 1/"')
+    case = INPUTS / "bolt/emptied", INPUTS / "bolt/emptied.data"
+    judgement = api.check(*case, tool=tool, flags=["--nl"]).deciding
+    assert [stage.state for stage in judgement.stages] == ["agree", "differ"]
+    assert judgement.verdict is Verdict.NEW_DIVERGENCE
+
+
+def test_a_bug_is_predicted_for_all_the_recordings_of_one_conversion():
+    binary, trace = INPUTS / "bolt/bat", INPUTS / "bolt/bat.data"
+
+    def predicted(*others):
+        case = Case(binary, trace, ("--nl",), others=others)
+        reference = Perf2boltReference(case, 22, for_llvm(22))
+        ((entry, effect),) = suspects(reference, Outcome("profile", {}))
+        assert entry.id == "basic-cold-fragment"
+        return predict(reference, [effect]).conversion.fdata.hits
+
+    assert predicted(trace) == {place: 2 * count for place, count in predicted().items()}
+
+
+THREE_SEGMENTS = """
+PHDRS { a PT_LOAD; b PT_LOAD; c PT_LOAD; }
+SECTIONS {
+  .text 0x400000 : { *(.text*) } :a
+  .near 0x401800 : { *(.near) } :b
+  .far 0x410000 : { *(.far) } :c
+}
+"""
+
+
+def test_a_shared_file_page_is_recognised_when_a_third_segment_stops_the_tool(tmp_path):
+    require("qemu-x86_64")
+    program, trace, layout = (tmp_path / name for name in ("program", "trace", "layout"))
+    layout.write_text(THREE_SEGMENTS)
+    source = """
+    __attribute__((section(".near"))) void near(void) {}
+    __attribute__((section(".far"))) void far(void) {}
+    int run(void) { for (int i = 0; i < 50; i++) near(), far(); return 0; }
+    """
+    flags = "-g -static -nostdlib -fno-asynchronous-unwind-tables -fuse-ld=lld"
+    inputs = "-T", layout, INPUTS / "start.c", "-xc", "-"
+    build("clang-22", *flags.split(), *inputs, "-o", program, input=source)
+    run("profaudit", "record", "-o", trace, "--period=5", "--", program, check=True)
+    judgement = api.check(program, trace, tool=require("llvm-profgen-22")).deciding
+    assert judgement.first_divergence.state == "failed"
+    assert [finding.id for finding in judgement.findings] == ["shared-file-page"]

@@ -7,7 +7,11 @@ import shutil
 import pytest
 
 from profaudit import api
+from profaudit.check.causes import _beyond_any_policy
+from profaudit.compare.comparison import compare
+from profaudit.compare.table import Entry, Kind
 from profaudit.results.check import Verdict
+from profref.image.elf import Elf
 from support import INPUTS, build, require, run
 from support.gate import LINE, LLVM_PROFILE
 
@@ -180,3 +184,41 @@ def test_an_upgrade_takes_thresholds(tmp_path):
     report = json.loads(run("profaudit", *words, "--min-overlap=99.9%").stdout)
     assert (report["exit_status"], report["judgements"][-1]["verdict"]) == (1, "agree")
     assert 'failures="1"' in (tmp_path / "xml").read_text()
+
+
+def test_a_line_whose_file_is_not_in_the_table_is_no_line(tmp_path):
+    require("qemu-x86_64")
+    program, trace = tmp_path / "program", tmp_path / "trace"
+    source = """volatile int sink;
+    int run(void) {
+      for (int i = 0; i < 50; i++)
+    #include "body.h"
+      return 0;
+    }"""
+    (tmp_path / "body.h").write_text("\n" * 9 + "sink += i;\n")
+    flags = "-gdwarf-4 -static -nostdlib -fuse-ld=lld -O1 -fno-unroll-loops -I"
+    build(
+        "clang-22",
+        *flags.split(),
+        tmp_path,
+        "-xc",
+        "-",
+        INPUTS / "start.c",
+        "-o",
+        program,
+        input=source,
+    )
+    run("profaudit", "record", "-o", trace, "--period=5", "--", program, check=True)
+    lines = Elf(program).section(".debug_line")
+    data, set_file = program.read_bytes(), b"\x04"
+    at = data.index(set_file + b"\x02", data.index(b"body.h", lines.offset))
+    program.write_bytes(data[:at] + set_file + b"\x09" + data[at + 2 :])
+    assert "invalid file index 9" in run(require("llvm-dwarfdump-22"), "--verify", program).stdout
+    assert check((program, trace), "llvm-profgen-22").exit_status == 0
+
+
+@pytest.mark.parametrize(("changed", "is_spared"), [(3000, True), (2900, False)])
+def test_other_versions_are_not_tried_where_nearly_every_count_differs(changed, is_spared):
+    right = {Entry(Kind.BODY, "f", str(line)): 5 for line in range(3000)}
+    wrong = right | dict.fromkeys(list(right)[:changed], 6)
+    assert _beyond_any_policy(compare(right, wrong)) is is_spared

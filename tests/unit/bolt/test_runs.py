@@ -2,14 +2,16 @@
 
 from types import SimpleNamespace
 
+import pytest
+
 from profref.bolt.counting import BranchCounter
-from profref.bolt.imputation import impute_runs
+from profref.bolt.imputation import doubtful_starts, impute_runs
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
 from profref.bolt.repeats import can_run
 from profref.diagnostics import Diagnostics
 from profref.image.elf import Elf
-from profref.model.fdata import Aggregate, Run, Taken
+from profref.model.fdata import OUTSIDE, Aggregate, Run, Taken
 from profref.model.layout import Layout, Segment
 from profref.model.trace import BranchRecord, Sample
 from support.bolt import FIXTURES
@@ -50,3 +52,17 @@ def test_sources_in_libraries_are_told_apart_only_on_request():
 def test_the_switches_that_are_on_by_default_are_perf2bolts():
     on = {name for name in Options.__slots__ if getattr(Options(), name) is True}
     assert on == {"ignore_interrupt_lbr", "parse_mem_profile", "filter_mem_profile", "strict"}
+
+
+@pytest.mark.parametrize(
+    ("source", "ends", "is_doubtful"),
+    [
+        (0x10, [0x24, 0x28], False),
+        (0x10, [0x24, OUTSIDE], True),
+        (OUTSIDE, [0x24], False),
+        (OUTSIDE, [0x24, 0x28], True),
+    ],
+)
+def test_a_guess_is_doubtful_if_addresses_outside_bear_on_it(source, ends, is_doubtful):
+    runs = {Run(source, 0x20, end): Taken(1) for end in [*ends, None]}
+    assert list(doubtful_starts(Aggregate(runs=runs))) == [0x20] * is_doubtful

@@ -85,13 +85,17 @@ class LineTable:
 
     def row_at(self, address: int) -> Row | None:
         sequence = self._sequence_at(address)
-        return sequence.row_at(address) if sequence else None
+        return self._if_in_a_file(sequence.row_at(address)) if sequence else None
 
     def rows_at(self, ascending: Sequence[int]) -> list[Row | None]:
         sequence = self._sequence_at(ascending[0])
         if sequence and sequence is self._sequence_at(ascending[-1]):
-            return sequence.rows_at(ascending)
+            return list(map(self._if_in_a_file, sequence.rows_at(ascending)))
         return list(map(self.row_at, ascending))
+
+    def _if_in_a_file(self, row: Row | None) -> Row | None:
+        """llvm-bolt 23 can leave rows whose file the table lacks. To LLVM they have no line."""
+        return row if row and 0 <= row[2] - (self._version < 5) < len(self._files) else None
 
     def _sequence_at(self, address: int) -> RowSequence | None:
         """Where a linker put several sequences at one address, the first of the shortest counts."""
