@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import takewhile
+from itertools import accumulate, pairwise, takewhile
 from operator import attrgetter
 
 from profaudit.compare.sample_profile import unhasher
@@ -17,11 +17,14 @@ from profref.image.binary import Image, LineLookup, Reading
 from profref.image.dwarf.info import Module
 from profref.image.dwarf.lines import RowSequence
 from profref.image.dwarf.scopes import Pieces
-from profref.model.counters import EXTERNAL
-from profref.model.profile import Frame
+from profref.model.counters import EXTERNAL, Counters, Range
+from profref.model.layout import page_start
+from profref.model.profile import Frame, Profile
 from profref.profgen import discriminators
-from profref.profgen.functions import callee_at, sampled_functions
+from profref.profgen.functions import callee_at, ranges_to_zero_fill, sampled_functions
+from profref.profgen.lines import flat_profile
 from profref.profgen.ranges import flatten
+from profref.profgen.source import Source
 
 _end = attrgetter("end")
 
@@ -45,6 +48,47 @@ def call_from_discarded(study: Study[ProfgenReference]) -> Effect | None:
         f"{callee} is called from outside, and {frames[0].function} was discarded",
         ProfgenAlteration(symbolizer=_changing(lambda s: replace(s, looks_up_external=True))),
     )
+
+
+def zeros_inverted(study: Study[ProfgenReference]) -> Effect | None:
+    """Zeros stop where a range ends, if as many functions have ended as begun. But all the copies
+    at address 0 begin only once."""
+    reference = study.reference
+    image, counters = reference.image, reference.counters
+    if image.probes or not counters or counters.context_sensitive or not counters.contexts:
+        return None
+    if page_start(study.layout.code_segments[0].address):
+        return None
+
+    def filled(flat: Counters) -> list[Range]:
+        right = ranges_to_zero_fill(flat, image, reference.options)
+        names = {reference.function_at(first) for first, _ in right}
+        copies = (
+            f
+            for module in image.with_discarded.modules
+            for f in module.subprograms
+            if f.name in names
+        )
+        return [*right, *((0, end - 1) for f in copies for start, end in f.ranges if not start)]
+
+    def inverted(right: Profile, whole: ProfgenReference) -> Profile:
+        assert whole.counters
+        (flat,) = whole.counters.contexts.values()
+        ranges = filled(flat)
+        starts = {first for first, _ in ranges}
+        steps = Counter(starts)
+        steps.subtract({last + 1 for _, last in ranges})
+        bounds = sorted({*steps, *(bound for a, b in flat.ranges for bound in (a, b + 1))})
+        spans = zip(pairwise(bounds), accumulate(steps[at] for at in bounds), strict=False)
+        zeros = [(start, end - 1) for (start, end), depth in spans if depth or start in starts]
+        wrong = flat_profile(flat, Source(image), zeros, whole.options)
+        return replace(right, functions=wrong.functions)
+
+    (flat,) = counters.contexts.values()
+    if len({last for first, last in filled(flat) if not first}) < 2:
+        return None
+    trigger = "several sampled functions have a discarded copy at address 0"
+    return Effect(trigger, ProfgenAlteration(raw=inverted))
 
 
 def lines_of_discarded(study: Study[ProfgenReference]) -> Effect | None:

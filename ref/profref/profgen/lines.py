@@ -1,11 +1,12 @@
 """Line profiles: counts by source line, from DWARF."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import cast
 
 from profref.diagnostics import Diagnostics
-from profref.model.counters import CounterProfile, Counters
+from profref.model.counters import CounterProfile, Counters, Range
 from profref.model.profile import (
     NOWHERE,
     Attribute,
@@ -23,10 +24,11 @@ from profref.profgen.recursion import CallingFrames
 from profref.profgen.source import Source
 
 
-def flat_profile(counters: Counters, source: Source, options: Options) -> Profile:
+def flat_profile(
+    counters: Counters, source: Source, zeros: Iterable[Range], options: Options
+) -> Profile:
     """One profile for each function, with what was inlined into it nested inside."""
     profile, image = Profile(), source.image
-    zeros = functions.ranges_to_zero_fill(counters, image, options)
     # Many instructions share a line: find the line's count first, and the profile once.
     chains: dict[tuple[Context, str], list[FunctionProfile]] = {}
     for frames, (bytes_run, most) in source.weigh(flatten(counters.ranges, zeros)).items():

@@ -116,7 +116,8 @@ def symbolize(
     elif counters.context_sensitive:
         profile = lines.context_profile(counters, source(image), options, diagnostics)
     else:
-        profile = lines.flat_profile(flat, source(image), options)
+        zeros = functions.ranges_to_zero_fill(flat, image, options)
+        profile = lines.flat_profile(flat, source(image), zeros, options)
     profile.flow_sensitive = image.flow_sensitive
     sampled = any(counted.ranges for counted in counters.contexts.values())
     if sampled and not any(function.total for function in profile.functions.values()):
