@@ -16,7 +16,11 @@ from profref.image.binary import Image
 
 TIMEOUT = 1800
 
-_APPLIED = re.compile(r"(?m)^(.*):(\d+):\d+: remark: Applied [1-9]\d* samples")
+_APPLIED = re.compile(
+    r"(?m)^(.*):(\d+):\d+: remark: Applied [1-9]\d* samples.*"
+    r"(?:\n.*could not determine the original source location for (.*):(\d+):\d+)?"
+)
+"""Under `#line`, the remark stands at the function, and a note has its place."""
 
 
 def missed_by_clang(
@@ -27,14 +31,29 @@ def missed_by_clang(
     with tempfile.TemporaryDirectory() as scratch:
         flags = [f"-fprofile-sample-use={profile}", "-Rpass-analysis=sample-profile"]
         log = _log([*command, *flags, "-fno-caret-diagnostics", f"-o{scratch}/out"], folder)
-    applied = {(Path(file).name, int(line)) for file, line in _APPLIED.findall(log)}
-    image, counted = Image(binary, Diagnostics()), set[str]()
+    places = (found[2:] if found[2] else found[:2] for found in _APPLIED.findall(log))
+    applied = {(Path(file).name, int(line)) for file, line in places}
+    image, counted, with_code = Image(binary, Diagnostics()), set[str](), set[str]()
     for symbol in image.symbols.functions:
         for instruction in image.code.between(symbol.address, symbol.address + symbol.size - 1):
-            place = image.source_at(instruction.address)
-            if place and (Path(place[0]).name, place[1]) in applied:
-                counted.update(_stem(f.function) for f in image.frames_at(instruction.address))
-    return [name for name in _hot(hot_in or profile) if _stem(name) not in counted]
+            place, frames = (
+                image.source_at(instruction.address),
+                image.frames_at(instruction.address),
+            )
+            names = [_stem(frame.function) for frame in frames]
+            with_code.update(names)
+            if not (place and place[1] and frames):
+                continue
+            # The line that got the count may have no code left, so the function's earlier ones do.
+            file, lines = (
+                Path(place[0]).name,
+                range(place[1] - frames[-1].location.line, place[1] + 1),
+            )
+            if lines.start > 0 and any((file, line) in applied for line in lines):
+                counted.update(names)
+    # A function may leave probes and no instruction, and then no line can stand for it.
+    missed = with_code - counted
+    return [name for name in _hot(hot_in or profile) if _stem(name) in missed]
 
 
 def missed_by_bolt(binary: Path, profile: Path) -> list[str]:
