@@ -49,7 +49,7 @@ def _other_versions(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
         return
     names = [policy.name for policy in policies() if policy.tool == reference.kind]
     agrees = {tuple(getattr(reference.dialect, name) for name in names): False}
-    last, last_agrees, versions = reference, False, list[int]()
+    last, versions = reference, list[int]()
     for version in reversed(measured(reference.kind)):
         key = tuple(getattr(for_llvm(version), name) for name in names)
         if agrees.get(key) is False:
@@ -60,9 +60,7 @@ def _other_versions(reference: Reference, outcome: Outcome) -> Iterator[Cause]:
                 continue
             if key not in agrees:
                 agrees[key] = False
-                if other.compute(product) != last.compute(product):
-                    last_agrees = other.compare(product, output).agrees
-                last, agrees[key] = other, last_agrees
+                last, agrees[key] = other, other.compare(product, output).agrees
             versions[:0] = [version] * agrees[key]
     if versions:
         yield Cause(
