@@ -36,24 +36,20 @@ def missed_by_clang(
     image, counted, with_code = Image(binary, Diagnostics()), set[str](), set[str]()
     for symbol in image.symbols.functions:
         for instruction in image.code.between(symbol.address, symbol.address + symbol.size - 1):
-            place, frames = (
-                image.source_at(instruction.address),
-                image.frames_at(instruction.address),
-            )
+            frames = image.frames_at(instruction.address)
             names = [_stem(frame.function) for frame in frames]
             with_code.update(names)
-            if not (place and place[1] and frames):
+            path, last = image.source_at(instruction.address) or ("", 0)
+            if not (last and frames):
                 continue
             # The line that got the count may have no code left, so the function's earlier ones do.
-            file, lines = (
-                Path(place[0]).name,
-                range(place[1] - frames[-1].location.line, place[1] + 1),
-            )
-            if lines.start > 0 and any((file, line) in applied for line in lines):
+            file, first = Path(path).name, last - frames[-1].location.line
+            if first > 0 and any((file, line) in applied for line in range(first, last + 1)):
                 counted.update(names)
-    # A function may leave probes and no instruction, and then no line can stand for it.
-    missed = with_code - counted
-    return [name for name in _hot(hot_in or profile) if _stem(name) in missed]
+    hot = _hot(hot_in or profile)
+    if image.probes:  # A function may leave probes and no instruction, and so no line to go by.
+        hot = [name for name in hot if _stem(name) in with_code]
+    return [name for name in hot if _stem(name) not in counted]
 
 
 def missed_by_bolt(binary: Path, profile: Path) -> list[str]:
