@@ -21,6 +21,7 @@ _MATCHES_NEEDED = 3
 _FIT_NEEDED = 0.9
 
 _FALL_THROUGH = (Kind.PLAIN, Kind.CONDITIONAL, Kind.INVALID)
+_CONDITIONAL = Kind.CONDITIONAL
 _STILL_BRANCHES = (PatchKind.RETURN_THUNK, PatchKind.CALL_THUNK)
 _INTERRUPT_ENTRIES = re.compile(
     r"asm_(exc|sysvec)_\w+|(irq|spurious)_entries_start|(tramp_|__bp_harden_el1_)?vectors"
@@ -43,6 +44,8 @@ class Code:
         ]
         self.at = cache(self._at)
         self.patches = Patches(elf)
+        self._runs_to: dict[int, int] = {}
+        """How far the code from an instruction is known to fall through. Runs overlap much."""
 
     def holds(self, address: int) -> bool:
         return any(start <= address < end for start, end in self._bounds)
@@ -72,7 +75,15 @@ class Code:
         """Whether control can get from `start` to `end` with no taken branch."""
         if not 0 <= end - start <= _LONGEST_RUN:
             return False
-        return all(map(self._removing_patch, self._branches_between(start, end)))
+        while start < end and start in self._runs_to:
+            start = self._runs_to[start]
+        if start >= end:
+            return True
+        between = list(self._architecture.decode(self.elf.read(start, end - start), start))
+        special = [each for each in between if each.kind and each.kind is not _CONDITIONAL]
+        if between and not special:
+            self._runs_to |= {each.address: between[-1].end for each in between}
+        return all(each.kind in _FALL_THROUGH or self._removing_patch(each) for each in special)
 
     def patched_branches(self, start: int, end: int) -> Iterator[Patch]:
         """The sites on the way at which the file has a branch, and the running code may not."""

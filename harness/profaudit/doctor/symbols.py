@@ -86,7 +86,7 @@ def is_linked_in(address: int, image: Image) -> bool:
 
 def _has_probes(address: int, image: Image) -> bool:
     part = image.functions.range_at(address)
-    return bool(image.probes and part and image.probes.in_range(part.start, part.end - 1))
+    return bool(image.probes and part and image.probes.any_in(part))
 
 
 def _missing_dwo(exam: Examination, missing: Mapping[str, float]) -> Iterator[Symptom]:

@@ -1,6 +1,5 @@
 """The rules that count one sample at a time, with memos. A recording repeats the same records."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,13 +8,13 @@ from itertools import pairwise
 from profref.diagnostics import Diagnostics
 from profref.fast.remember import remembered
 from profref.fast.symbolizing import Source, SourceContexts
+from profref.fast.unwinding import Unwinder
 from profref.formats.memo import BulkMemo
 from profref.image.binary import Image
-from profref.model.counters import Branch, CallSites, Range
+from profref.model.counters import Branch, Range
 from profref.model.trace import BranchRecord
-from profref.profgen import counting, samples, unwinder
+from profref.profgen import counting, samples
 from profref.profgen.options import Options
-from profref.profgen.unwinder import State, Unwound
 
 _MOST_LOADS = 256
 _MOST_RECORDS = 1 << 20
@@ -46,57 +45,12 @@ def _sum(many: dict[Range, int], few: dict[Range, int]) -> dict[Range, int]:
     return many | {key: count + many.get(key, 0) for key, count in few.items()}
 
 
-@dataclass(slots=True)
-class _Step:
-    """Undoing one branch in one state: where it leads, and how often it was done."""
-
-    earlier: State
-    steps_from_earlier: dict[Branch, "_Step"]
-    count: int = 0
-
-
-class Unwinder(unwinder.Unwinder):
-    """Each distinct step is worked out once and counted once, however many samples take it."""
-
-    acts_as = remembered(unwinder.Unwinder.acts_as)
-    can_fall_through = remembered(unwinder.Unwinder.can_fall_through)
-
-    def __init__(self, image: Image) -> None:
-        super().__init__(image)
-        self._steps: defaultdict[State, dict[Branch, _Step]] = defaultdict(dict)
-        self._stacks: dict[CallSites, CallSites] = {}
-        """Equal stacks are one object."""
-
-    def unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
-        state = State(callers)
-        steps = self._steps[state]
-        for branch in branches:
-            step = steps.get(branch)
-            if step is None:
-                earlier = self.step_back(state, branch)
-                step = steps[branch] = _Step(earlier, self._steps[earlier])
-            step.count += weight
-            state, steps = step.earlier, step.steps_from_earlier
-
-    def undo_branch(self, callers: CallSites, branch: Branch) -> CallSites:
-        earlier = super().undo_branch(callers, branch)
-        return earlier if earlier is callers else self._stacks.setdefault(earlier, earlier)
-
-    def finish(self) -> Unwound:
-        for state, steps in self._steps.items():
-            for branch, step in steps.items():
-                self.count_step(state, branch, step.earlier, step.count)
-            steps.clear()  # They form cycles, which the collector would take long to find.
-        self._steps.clear()
-        self._stacks.clear()
-        return super().finish()
-
-
 class SampleCounter(counting.SampleCounter):
     flat: FlatCounter
 
     address_of = remembered(counting.SampleCounter.address_of, _MOST_STACKS)
     callers_of = remembered(counting.SampleCounter.callers_of, _MOST_STACKS)
+    call_before = remembered(counting.SampleCounter.call_before, _MOST_STACKS)
     distrusts = remembered(counting.SampleCounter.distrusts)
 
     def __init__(self, image: Image, options: Options, diagnostics: Diagnostics) -> None:

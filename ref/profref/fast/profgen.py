@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from profref.diagnostics import Staged, accounting
 from profref.fast.counters import SampleCounter
+from profref.fast.probes import ContextProfiler
 from profref.fast.reading import BulkReading
-from profref.fast.symbolizing import ContextProfiler, Source
+from profref.fast.symbolizing import Source
 from profref.formats.trace import Recording
 from profref.image.binary import Image
 from profref.model.counters import CounterProfile

@@ -1,30 +1,29 @@
 """The rules that turn counters into profiles, with memos. Many contexts share each range."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
 
 from profref.fast.remember import remembered
 from profref.image.code import Code
-from profref.model.counters import CallSites, Range
+from profref.model.counters import Range
 from profref.model.profile import Context
-from profref.profgen import contexts, probes, recursion, source, tail_calls
+from profref.profgen import contexts, recursion, source
+from profref.profgen.options import Options
 
 
 class CallingFrames(recursion.CallingFrames):
+    def __init__(self, frames: Context, options: Options) -> None:
+        self.frames, self.options = frames, options
+        self._distinct = set(frames)
+        self._own = frames if len(self._distinct) == len(frames) else None
+
     def folded(self, inliners: Context) -> Context:
-        if not inliners:
-            return self._own
-        if self._distinct.isdisjoint(inliners):  # Then no repeat spans both.
-            return self._own + recursion.fold_recursion(inliners, self.options.compress_recursion)
-        return super().folded(inliners)
-
-    @cached_property
-    def _distinct(self) -> frozenset[object]:
-        return frozenset(self.frames)
-
-    @cached_property
-    def _own(self) -> Context:
-        return super().folded(())
+        if not self._distinct.isdisjoint(inliners):  # Only then can a repeat span both.
+            return super().folded(inliners)
+        if self._own is None:
+            self._own = super().folded(())
+        if len(inliners) > 1:
+            inliners = recursion.fold_recursion(inliners, self.options.compress_recursion)
+        return self._own + inliners
 
 
 class Source(source.Source):
@@ -70,24 +69,3 @@ def _touching(counts: Iterable[tuple[Range, int]]) -> list[tuple[int, list[int],
 
 class SourceContexts(contexts.SourceContexts):
     calling_frames = CallingFrames
-
-
-class TailCalls(tail_calls.TailCalls):
-    between = remembered(tail_calls.TailCalls.between)
-
-    def restore(self, sites: CallSites, address: int) -> CallSites:
-        has_gap = self._jumps and any(map(self.between, sites, (*sites[1:], address)))
-        return super().restore(sites, address) if has_gap else sites
-
-
-class ContextProfiler(probes.ContextProfiler):
-    calling_frames = CallingFrames
-    tail_calls = TailCalls
-
-    location = remembered(probes.ContextProfiler.location)
-    call_at = remembered(probes.ContextProfiler.call_at)
-    callee_at = remembered(probes.ContextProfiler.callee_at)
-    blocks_in = remembered(probes.ContextProfiler.blocks_in)
-    zeros_of = remembered(probes.ContextProfiler.zeros_of)
-    inliners_of = remembered(probes.ContextProfiler.inliners_of)
-    frames_of_call = remembered(probes.ContextProfiler.frames_of_call)

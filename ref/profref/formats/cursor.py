@@ -51,6 +51,9 @@ class Cursor:
         return int.from_bytes(self.take(8), "little")
 
     def uleb(self) -> int:
+        if self.position < len(self.data) and (byte := self.data[self.position]) < 0x80:
+            self.position += 1
+            return byte
         value = shift = 0
         for byte in self.data[self.position : self.position + _LONGEST_LEB128]:
             value |= (byte & 0x7F) << shift

@@ -24,6 +24,7 @@ _PADDING = re.compile(
 )
 """Zeros, traps and the parts of nops, on either architecture."""
 _PLACES_IN_A_GAP = 256
+_BEYOND = 2**65
 
 
 class _Decoded(NamedTuple):
@@ -42,6 +43,7 @@ class Code:
         self._decoded: dict[int, _Decoded] = {}
         self._by_address: dict[int, Instruction] = {}
         self._before = Memo(self._find_before)
+        self._next_stop = Memo(self._find_next_stop)
 
     def at(self, address: int) -> Instruction | None:
         """The instruction that starts at `address`, if one does."""
@@ -84,12 +86,19 @@ class Code:
 
     def has_exit(self, start: int, end: int) -> bool:
         """Whether a call, a return or a direct jump starts in `start..end`, half-open."""
-        starts = self._starts
-        for index in range(bisect_right(starts, start, 1) - 1, bisect_left(starts, end)):
-            exits = (self._decoded.get(index) or self._stretch(index)).exits
-            if bisect_left(exits, start) < bisect_left(exits, end):
-                return True
+        while start < end:
+            start, is_exit = self._next_stop[start]
+            if is_exit:
+                return start < end
         return False
+
+    def _find_next_stop(self, address: int) -> tuple[int, bool]:
+        """The first exit from `address` on, or else the start of the next stretch."""
+        index = bisect_right(self._starts, address)
+        exits = self._stretch(index - 1).exits if index else []
+        if (place := bisect_left(exits, address)) < len(exits):
+            return exits[place], True
+        return self._starts[index] if index < len(self._starts) else _BEYOND, False
 
     def holds(self, address: int) -> bool:
         """Whether the address is in an executable section, at an instruction or not."""

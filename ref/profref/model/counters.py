@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from profref.model.profile import Context, Frame
 
@@ -27,7 +28,7 @@ class Counters:
     branches: defaultdict[Branch, int] = field(default_factory=lambda: defaultdict(int))
 
 
-@dataclass(slots=True)
+@dataclass
 class CounterProfile:
     """Counters by calling context. Unless it is context-sensitive, the only key is `()`."""
 
@@ -39,3 +40,17 @@ class CounterProfile:
     """Source contexts whose last function ran out of line. A context can be in both sets."""
     false_calls: set[tuple[Frame, str]] = field(default_factory=set)
     """A call site, and a function that stacks show right under it although it calls another."""
+
+    @cached_property
+    def all_ranges(self) -> frozenset[Range]:
+        """Those of any context, once the counting is over."""
+        return frozenset[Range]().union(*(each.ranges for each in self.contexts.values()))
+
+    @cached_property
+    def all_branches(self) -> frozenset[Branch]:
+        return frozenset[Branch]().union(*(each.branches for each in self.contexts.values()))
+
+    @cached_property
+    def all_call_sites(self) -> frozenset[int]:
+        sites = (context for context in self.contexts if context and isinstance(context[0], int))
+        return frozenset[int]().union(*sites)

@@ -1,10 +1,11 @@
 """clang's sample profile."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cache
 from itertools import compress
+from operator import or_
 from typing import NamedTuple
 
 
@@ -35,6 +36,12 @@ Context = tuple[Frame, ...]
 """Outermost frame first. As the key of a profile, its last frame's location is NOWHERE."""
 
 
+@cache
+def leaf_frame(function: str) -> Frame:
+    """The last frame of a context. All the contexts of a function share it."""
+    return Frame(function)
+
+
 def context_text(context: Context) -> str:
     """`main:2 @ work:1.3 @ leaf`"""
     return " @ ".join([*map(str, context[:-1]), context[-1].function]) if context else ""
@@ -56,6 +63,9 @@ class Attribute(IntFlag):
     DUPLICATED_INTO_BASE = 4
 
 
+_union: Callable[[Attribute, Attribute], Attribute] = cache(or_)  # Arithmetic on flags is slow.
+
+
 @dataclass(slots=True)
 class FunctionProfile:
     """The counts of one function, in one context or at one inlined call site."""
@@ -70,6 +80,9 @@ class FunctionProfile:
     checksum: int = 0
     """Of the control-flow graph, in a probe profile."""
     attributes: Attribute = Attribute.NONE
+
+    def mark(self, attributes: Attribute) -> None:
+        self.attributes = _union(self.attributes, attributes)
 
     def add_body(self, location: Location, count: int) -> None:
         self.body[location] = self.body.get(location, 0) + count
@@ -95,7 +108,7 @@ class FunctionProfile:
             for callees in function.inlinees.values():
                 pending.extend(callees.values())
 
-    def merge(self, other: "FunctionProfile") -> None:
+    def merge(self, other: "FunctionProfile", *, with_calls: bool = True) -> None:
         """Add `other`'s counts. Attributes are not merged: only a new inlinee brings its own."""
         pending: list[tuple[FunctionProfile, FunctionProfile]] = [(self, other)]
         while pending:
@@ -111,9 +124,10 @@ class FunctionProfile:
                     body[location] += count
             else:
                 body.update(source.body)
-            for location, targets in source.calls.items():
+            for location, targets in source.calls.items() if with_calls else ():
+                known = into.calls.setdefault(location, {})
                 for callee, count in targets.items():
-                    into.add_call(location, callee, count)
+                    known[callee] = known.get(callee, 0) + count
             for location, callees in source.inlinees.items():
                 ours = into.inlinees.setdefault(location, {})
                 for name, callee_profile in callees.items():

@@ -75,7 +75,7 @@ def summarize_profile(profile: Profile) -> Summary:
     for function in profile.functions.values():
         if function.name not in merged:
             merged[function.name] = FunctionProfile(function.name)
-        merged[function.name].merge(function)
+        merged[function.name].merge(function, with_calls=False)
     return summarize(merged.values())
 
 

@@ -16,7 +16,8 @@ def call_count(node: Node) -> int:
     caller = node.parent.profile if node.parent else None
     if caller is None or node.profile is None:
         return 0
-    counted = caller.calls.get(node.call.site, {}).get(node.function, 0)
+    site, callee = node.call
+    counted = caller.calls[site].get(callee, 0) if site in caller.calls else 0
     return max(counted, entry_count(node.profile))
 
 
@@ -34,12 +35,11 @@ def top_down_order(root: Node, cold: int, options: Options) -> list[str]:
 
 def _call_graph(root: Node, cold: int, combine: Callable[[list[int]], int]) -> Graph:
     """Cold calls are left out: they come and go between runs, and the order would with them."""
-    counts: dict[str, defaultdict[str, list[int]]] = {}
-    for node in root.descendants():
-        if node.function not in counts:
-            counts[node.function] = defaultdict(list)
-        if node.parent is not None and node.parent is not root:
-            counts[node.parent.function][node.function].append(call_count(node))
+    counts: defaultdict[str, defaultdict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for node in root.descendants_in_any_order():
+        callees = counts[node.function]
+        for call, callee in node.children.items():
+            callees[call.callee].append(call_count(callee))
     return {
         caller: {
             callee: weight

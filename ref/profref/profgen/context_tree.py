@@ -1,7 +1,6 @@
 """A context-sensitive profile as a tree of calls."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
 
@@ -66,14 +65,19 @@ class Node:
             return list(self.children.values())
         return [self.children[call] for call in sorted(self.children, key=self.order)]
 
-    def descendants(self) -> Iterator["Node"]:
+    def descendants(self) -> list["Node"]:
         """Breadth first."""
-        pending = deque(self.ordered_children())
-        while pending:
-            node = pending.popleft()
-            yield node
+        found = self.ordered_children()
+        for node in found:
             if node.children:
-                pending += node.ordered_children()
+                found += node.ordered_children()
+        return found
+
+    def descendants_in_any_order(self) -> list["Node"]:
+        found = list(self.children.values())
+        for node in found:
+            found += node.children.values()
+        return found
 
     def descendants_callees_first(self) -> list["Node"]:
         """Depth first, each node after its children."""
@@ -96,13 +100,22 @@ class Node:
 def build_tree(functions: dict[Context, FunctionProfile], options: Options) -> Node:
     """The tree shares the profiles that it is given."""
     root = Node(visiting_order(options))
+    previous: Context = ()
+    path = [root]
     for context, profile in functions.items():
-        node, site = root, NOWHERE
-        for function, location in context:
+        # Neighbours share most of their callers, and comparing those is quicker than a lookup.
+        depth = min(len(context), len(previous))
+        while depth > 1 and context[: depth - 1] != previous[: depth - 1]:
+            depth -= 1
+        depth = max(depth - 1, 0)
+        del path[depth + 1 :]
+        node, site = path[-1], context[depth - 1].location if depth else NOWHERE
+        for function, location in context[depth:]:
             # A plain tuple finds a Call, and is quicker to make.
             known = node.children.get((site, function))  # type: ignore[call-overload]
             node, site = known or node.child(Call(site, function)), location
-        node.profile = profile
+            path.append(node)
+        node.profile, previous = profile, context
     return root
 
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 from profref.diagnostics import Diagnostics, Drop
 from profref.image.binary import Image
@@ -131,8 +131,11 @@ class SampleCounter:
     def callers_of(
         self, external_leaf: bool, return_addresses: tuple[int, ...], bias: int
     ) -> samples.Callers:
-        addresses = [self.address_of(address, bias) for address in return_addresses]
-        return samples.walk_stack(external_leaf, addresses, self.image)
+        addresses = map(self.address_of, return_addresses, repeat(bias))
+        return samples.walk_stack(external_leaf, addresses, self.call_before)
+
+    def call_before(self, return_address: int) -> int | None:
+        return samples.call_before(return_address, self.image)
 
     def distrusts(self, leaf: int) -> bool:
         return samples.in_prologue_or_epilogue(leaf, self.image)

@@ -26,12 +26,8 @@ def functions_at(addresses: Iterable[int], image: Image) -> set[Function]:
 
 def sampled_functions(profile: CounterProfile, image: Image) -> set[Function]:
     """The functions that hold a call site of a context, a range or an end of a branch."""
-    addresses: set[int] = set()
-    for context, counters in profile.contexts.items():
-        if context and isinstance(context[0], int):
-            addresses.update(context)
-        addresses.update(map(itemgetter(0), counters.ranges), *counters.branches)
-    return functions_at(addresses, image)
+    starts = map(itemgetter(0), profile.all_ranges)
+    return functions_at(profile.all_call_sites.union(starts, *profile.all_branches), image)
 
 
 def ranges_to_zero_fill(counters: Counters, image: Image, options: Options) -> list[Range]:

@@ -133,8 +133,10 @@ def finish(
     raw: Profile, counters: CounterProfile | None, image: Image, options: Options
 ) -> Staged[Profile]:
     """Post-process `raw`, which came from `counters`, or with None from a file."""
-    copies = {context: function.copy() for context, function in raw.functions.items()}
-    return finish_in_place(replace(raw, functions=copies), counters, image, options)
+    profile = replace(raw)
+    if not (raw.context_sensitive and options.preinliner):  # That makes its own copies.
+        profile.functions = {context: each.copy() for context, each in raw.functions.items()}
+    return finish_in_place(profile, counters, image, options)
 
 
 def finish_in_place(

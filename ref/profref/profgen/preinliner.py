@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from profref.model.profile import NOWHERE, Attribute, guid
+from profref.model.profile import NOWHERE, Attribute, FunctionProfile, guid
 from profref.profgen.call_graph import call_count, top_down_order
 from profref.profgen.context_tree import Call, Node
 from profref.profgen.options import Options
@@ -54,7 +54,7 @@ def should_inline(candidate: Candidate, thresholds: Thresholds, options: Options
 
 
 class PreInliner:
-    """Rearranges the tree under `root`."""
+    """Rearranges the tree under `root`. It ends with profiles of its own, and changes no other."""
 
     def __init__(
         self, root: Node, size_of: Callable[[Node], int], thresholds: Thresholds, options: Options
@@ -66,6 +66,7 @@ class PreInliner:
         self.inlined: set[Node] = set()
         self.merged_into: dict[Node, Node | None] = {}
         """Where a merged node's profile lives on: None if it was added to another's."""
+        self._copied: set[Node] = set()
         self.stranded = 0
         """Contexts that recursion moved into a part of the tree that was being discarded. LLVM
         has freed them by the time that it promotes them, and may crash or hang."""
@@ -84,9 +85,11 @@ class PreInliner:
             base = self.root.children.get(Call(NOWHERE, function))
             if base and base.profile:
                 self.inline_into(base)
-        for node in self.root.descendants():
+        for node in self.root.descendants_in_any_order():
             if node.parent is not self.root and node not in self.inlined:
                 node.profile = None
+            elif node.profile:
+                self._own_profile(node)
 
     def inline_into(self, base: Node) -> None:
         size = self.size_of(base)
@@ -96,8 +99,7 @@ class PreInliner:
         while queue and size < budget:
             candidate = heapq.heappop(queue)
             if should_inline(candidate, self.thresholds, self.options):
-                assert candidate.node.profile is not None
-                candidate.node.profile.attributes |= Attribute.SHOULD_BE_INLINED
+                self._own_profile(candidate.node).mark(Attribute.SHOULD_BE_INLINED)
                 self.inlined.add(candidate.node)
                 size += candidate.size
                 self._offer_callees(candidate.node, queue)
@@ -123,7 +125,8 @@ class PreInliner:
                 branch.parent, branch.call = parent, at
             else:
                 self._merge_profile(branch, into)
-                merging.append((into, self._take_children(branch)))
+                if branch.children:
+                    merging.append((into, self._take_children(branch)))
 
         if self.options.exact:
             caller.children.pop(call, None)
@@ -152,14 +155,25 @@ class PreInliner:
         if node.profile is None:
             return
         if into.profile is None:
-            into.profile = node.profile
+            into.profile = self._own_profile(node)
+            self._copied.add(into)
             self.merged_into[node] = into
             if node in self.inlined:
                 self.inlined.add(into)
         else:
-            into.profile.merge(node.profile)
-            into.profile.attributes |= node.profile.attributes & Attribute.SHOULD_BE_INLINED
+            merged = self._own_profile(into)
+            merged.merge(node.profile)
+            if node.profile.attributes and Attribute.SHOULD_BE_INLINED in node.profile.attributes:
+                merged.mark(Attribute.SHOULD_BE_INLINED)
             self.merged_into[node] = None
+
+    def _own_profile(self, node: Node) -> FunctionProfile:
+        """Most contexts are only added to others, so a profile is copied when first changed."""
+        assert node.profile is not None
+        if node not in self._copied:
+            self._copied.add(node)
+            node.profile = node.profile.copy()
+        return node.profile
 
     def _is_in_tree(self, node: Node) -> bool:
         while node.parent is not None and node.parent.children.get(node.call) is node:

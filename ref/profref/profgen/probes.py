@@ -1,14 +1,21 @@
 """Probe profiles: counts by pseudo probe, a marker that clang leaves in each block and call."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import pairwise
 from typing import cast
 
 from profref.image.binary import Image
 from profref.image.probes import Probe, ProbeNode, ProbeTable
 from profref.model.counters import CallSites, CounterProfile, Counters, Range
-from profref.model.profile import Attribute, Context, Frame, FunctionProfile, Location, Profile
+from profref.model.profile import (
+    Attribute,
+    Context,
+    Frame,
+    FunctionProfile,
+    Location,
+    Profile,
+    leaf_frame,
+)
 from profref.profgen import functions
 from profref.profgen.options import Options
 from profref.profgen.ranges import flatten
@@ -16,6 +23,7 @@ from profref.profgen.recursion import CallingFrames
 from profref.profgen.tail_calls import TailCalls
 
 ENTRY_PROBE = 1
+_WAS_INLINED = Attribute.WAS_INLINED
 
 
 def inline_chain(node: ProbeNode) -> list[ProbeNode]:
@@ -88,10 +96,9 @@ class ContextProfiler:
         self._image = image
         self._probes = probes
         self._options = options
-        branches = {branch for counted in counters.contexts.values() for branch in counted.branches}
         infers = options.infer_missing_frames and options.dialect.infers_missing_frames
         self._tail_calls = self.tail_calls(
-            branches if infers else (), image, options.max_search_depth
+            counters.all_branches if infers else (), image, options.max_search_depth
         )
 
     def run(self) -> Profile:
@@ -105,15 +112,10 @@ class ContextProfiler:
         for span, count in counters.ranges.items():
             for node, location in self.blocks_in(span) if count else ():
                 blocks[node].append((location, count))
-        calls = [
-            (call, target, count)
-            for (source, target), count in counters.branches.items()
-            if (call := self.call_at(source))
-        ]
-        entered = self._enter(sites, [*blocks, *(call.node for call, _, _ in calls)])
+        callers: dict[ProbeNode, CallingFrames] = {}
 
         for node, counts in blocks.items():
-            context, function = entered[node]
+            context, function = self.enter(sites, node, callers)
             # Zeros go to the inlined functions that were sampled, and not to the others: those
             # may be hot in this context after another round of inlining.
             body = function.body = self.zeros_of(node) | function.body
@@ -121,15 +123,15 @@ class ContextProfiler:
                 body[location] += count
                 function.total += count
                 if location.line == ENTRY_PROBE:
-                    function.head += count
-                    self._credit_inliner(context, node, count)
+                    self.count_entries(context, function, node, count)
 
-        for call, target, count in calls:
-            _, function = entered[call.node]
-            function.add_body(self.location(call.index, 0), count)
-            function.total += count
-            if callee := self.callee_at(target):
-                function.add_call(self.location(call.index, call.discriminator), callee, count)
+        for (source, target), count in counters.branches.items():
+            if call := self.call_at(source):
+                _, function = self.enter(sites, call.node, callers)
+                function.add_body(self.location(call.index, 0), count)
+                function.total += count
+                if callee := self.callee_at(target):
+                    function.add_call(self.location(call.index, call.discriminator), callee, count)
 
     def location(self, index: int, discriminator: int) -> Location:
         return Location(index, discriminator)
@@ -163,46 +165,40 @@ class ContextProfiler:
         inliners, complete = self.inliners_of(call.node)
         return (*inliners, Frame(call.node.name, Location(call.index))), complete
 
-    def _frames_of(self, sites: Iterable[int]) -> Context:
+    def frames_of(self, sites: CallSites) -> Context:
         """A call with no probe cannot be named, so the context starts after the last such."""
         frames: Context = ()
         for more, complete in map(self.frames_of_call, sites):
             frames = frames + more if complete else more
         return frames
 
-    def _enter(
-        self, sites: CallSites, nodes: Iterable[ProbeNode]
-    ) -> dict[ProbeNode, tuple[Context, FunctionProfile]]:
-        """The context and the profile of each node, when it runs under these calls."""
-        by_function: defaultdict[ProbeNode, list[ProbeNode]] = defaultdict(list)
-        for node in dict.fromkeys(nodes):
-            by_function[node.top].append(node)
-        entered = {}
-        for members in by_function.values():
-            restored = self._tail_calls.restore(sites, members[0].probes[0].address)
-            callers = self.calling_frames(self._frames_of(restored), self._options)
-            for node in members:
-                entered[node] = self._enter_node(callers, node)
-        return entered
-
-    def _enter_node(
-        self, callers: CallingFrames, node: ProbeNode
+    def enter(
+        self, sites: CallSites, node: ProbeNode, callers: dict[ProbeNode, CallingFrames]
     ) -> tuple[Context, FunctionProfile]:
+        """The context and the profile of a node, when it runs under these calls.
+
+        `callers` keeps their frames by top-level function: the tail calls on the way depend on it.
+        """
         inliners, complete = self.inliners_of(node)
-        context = (callers if complete else CallingFrames((), self._options)).context(
-            inliners, node.name
-        )
+        if (top := node.top) not in callers:
+            restored = self._tail_calls.restore(sites, node.probes[0].address)
+            callers[top] = self.calling_frames(self.frames_of(restored), self._options)
+        known = callers[top] if complete else CallingFrames((), self._options)
+        context = known.context(inliners, node.name)
         function = self.profile.at(context)
         function.checksum = node.checksum
         if node.parent is not None:
-            function.attributes |= Attribute.WAS_INLINED
+            function.mark(_WAS_INLINED)
         return context, function
 
-    def _credit_inliner(self, context: Context, node: ProbeNode, count: int) -> None:
+    def count_entries(
+        self, context: Context, function: FunctionProfile, node: ProbeNode, count: int
+    ) -> None:
         """Inlining removed the call's probe, so the callee's entry count stands for it."""
+        function.head += count
         if node.parent is not None and len(context) > 1:
             name, site = context[-2]
-            inliner = self.profile.at((*context[:-2], Frame(name)))
+            inliner = self.profile.at((*context[:-2], leaf_frame(name)))
             inliner.checksum = node.parent.checksum
             inliner.add_body(site, count)
             inliner.add_call(site, node.name, count)

@@ -6,7 +6,7 @@ from operator import eq
 from typing import TypeVar
 
 from profref.diagnostics import UnsupportedError
-from profref.model.profile import Context, Frame
+from profref.model.profile import Context, leaf_frame
 from profref.profgen.options import UNLIMITED, Options
 
 T = TypeVar("T", bound=Hashable)
@@ -55,7 +55,8 @@ class CallingFrames:
 
     def context(self, inliners: Context, function: str) -> Context:
         """Of `function`, which they reach through the inlined calls `inliners`."""
-        return (*innermost(self.folded(inliners), self.options.max_context_depth), Frame(function))
+        callers = innermost(self.folded(inliners), self.options.max_context_depth)
+        return (*callers, leaf_frame(function))
 
     def folded(self, inliners: Context) -> Context:
         return fold_recursion(self.frames + inliners, self.options.compress_recursion)

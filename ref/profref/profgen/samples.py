@@ -1,6 +1,6 @@
 """A sample in the binary's own terms: ELF addresses, and call sites for return addresses."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from profref.image.arch import Kind
@@ -38,7 +38,9 @@ class Callers(NamedTuple):
     invalid_return_address: int | None = None
 
 
-def walk_stack(external_leaf: bool, return_addresses: Sequence[int], image: Image) -> Callers:
+def walk_stack(
+    external_leaf: bool, return_addresses: Iterable[int], call_before: Callable[[int], int | None]
+) -> Callers:
     """The calls that led to a sample, given its return addresses, innermost first.
 
     A run of external frames is one frame. An address that follows no call is not a return
@@ -48,7 +50,7 @@ def walk_stack(external_leaf: bool, return_addresses: Sequence[int], image: Imag
     invalid = None
     was_external = external_leaf
     for address in return_addresses:
-        site = call_before(address, image)
+        site = call_before(address)
         if site is None:
             invalid = address
             break

@@ -81,31 +81,36 @@ class Unwinder:
         source, target = branch
         kind = self.acts_as(branch)
         if kind is Kind.RETURN:
-            return self.push(callers, call_before(target, self.image) or UNKNOWN_CALL)
+            return (*callers, call_before(target, self.image) or UNKNOWN_CALL)
         # A sample in a prologue lacks its caller's frame, and then there is nothing to pop.
         if kind is Kind.CALL and callers and callers[-1] == source:
-            return self.pop(callers)
+            return callers[:-1]
         return callers
 
     def count_step(self, state: State, branch: Branch, earlier: State, count: int) -> None:
         """A range counts under the callers that it ran with, and a branch under its source's."""
         source, target = branch
         callers, address, _ = state
-        counters, surprises = self._unwound.counters, self._unwound.surprises
-        if address is not None:
-            span = target, address
+        counters = self._unwound.counters
+        span = None if address is None else (target, address)
+        if span and self.can_fall_through(*span):
+            counters[callers].ranges[span] += count
+        if target != EXTERNAL:
+            counters[() if source == EXTERNAL else earlier.callers].branches[branch] += count
+        if callers and len(earlier.callers) == len(callers) and self.acts_as(branch) is Kind.CALL:
+            self._unwound.surprises["call-not-on-stack"] += count
+        self.tally_step(span, count)
+
+    def tally_step(self, span: Range | None, count: int) -> None:
+        """What is counted of a step whatever its callers. The newest has no range."""
+        surprises = self._unwound.surprises
+        surprises["unwound-branches"] += count
+        if span:
             self._unwound.all_ranges[span] += count
-            if self.can_fall_through(target, address):
-                counters[callers].ranges[span] += count
-            elif target == address == EXTERNAL:
+            if span == (EXTERNAL, EXTERNAL):
                 surprises["paired-external"] += 2 * count
             elif EXTERNAL in span:
                 surprises["unpaired-external"] += count
-        if target != EXTERNAL:
-            counters[() if source == EXTERNAL else earlier.callers].branches[branch] += count
-        surprises["unwound-branches"] += count
-        if callers and len(earlier.callers) == len(callers) and self.acts_as(branch) is Kind.CALL:
-            surprises["call-not-on-stack"] += count
 
     def acts_as(self, branch: Branch) -> Kind:
         """External code can only be judged by where it lands: just after a call, it returned."""
@@ -116,9 +121,3 @@ class Unwinder:
 
     def can_fall_through(self, first: int, last: int) -> bool:
         return ranges.can_fall_through(first, last, self.image)
-
-    def push(self, callers: CallSites, site: int) -> CallSites:
-        return (*callers, site)
-
-    def pop(self, callers: CallSites) -> CallSites:
-        return callers[:-1]

@@ -1,6 +1,6 @@
 """From stacks and branch records to counters. Expectations follow each rule's statement."""
 
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 
 import pytest
@@ -40,7 +40,9 @@ def image(name="calls"):
     ],
 )
 def test_external_frames_merge_and_the_outermost_is_dropped(external_leaf, returns, sites):
-    assert samples.walk_stack(external_leaf, returns, image()) == (sites, None)
+    assert samples.walk_stack(
+        external_leaf, returns, partial(samples.call_before, image=image())
+    ) == (sites, None)
 
 
 def counted(stack, *records, name="calls"):

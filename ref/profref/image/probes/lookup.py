@@ -53,6 +53,7 @@ class Probes:
         self._by_guid = {descriptor.guid: descriptor for descriptor in reversed(self.descriptors)}
         self._section = ProbeSection(elf, self._describe)
         self._tables: dict[Function, ProbeTable] = {}
+        self._has_any: dict[FunctionRange, bool] = {}
         self._records: dict[int, list[Record]] = defaultdict(list)
         self._decoded: dict[Record, tuple[dict[int, int | None], ProbeNode]] = {}
         self._trees_in_order: list[ProbeNode] = []
@@ -87,6 +88,15 @@ class Probes:
         """The probes of the function that holds `first`, up to and including `last`."""
         part = self._functions.range_at(first)
         return self._table_of(part.function).in_range(first, last) if part else ()
+
+    def any_in(self, part: FunctionRange) -> bool:
+        """The function's own probes nearly always tell, with no need to sort the rest."""
+        if part not in self._has_any:
+            own = (probe.address for tree in self.trees(part.function) for probe in tree.probes)
+            self._has_any[part] = any(
+                part.start <= address < part.end and self._code.at(address) for address in own
+            ) or bool(self.in_range(part.start, part.end - 1))
+        return self._has_any[part]
 
     def at(self, address: int) -> Sequence[Probe]:
         return self.in_range(address, address)

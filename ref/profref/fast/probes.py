@@ -1,0 +1,98 @@
+"""`profgen.probes` for contexts. Many of them share each range, branch and caller."""
+
+from collections import defaultdict
+
+from profref.fast.remember import remembered
+from profref.fast.symbolizing import CallingFrames
+from profref.formats.memo import Memo
+from profref.image.binary import Image
+from profref.image.probes import ProbeNode, ProbeTable
+from profref.model.counters import Branch, CallSites, CounterProfile, Counters, Range
+from profref.model.profile import Context, FunctionProfile, Location
+from profref.profgen import probes, recursion, tail_calls
+from profref.profgen.options import Options
+
+_Blocks = tuple[ProbeNode, list[Location], int]
+"""A node, its blocks in a range, and how many of those are its entry."""
+_Call = tuple[ProbeNode, Location, Location, str | None]
+"""A node, where the call is counted, where its target is, and the callee."""
+
+
+class TailCalls(tail_calls.TailCalls):
+    between = remembered(tail_calls.TailCalls.between)
+
+    def restore(self, sites: CallSites, address: int) -> CallSites:
+        has_gap = self._jumps and any(map(self.between, sites, (*sites[1:], address)))
+        return super().restore(sites, address) if has_gap else sites
+
+
+class ContextProfiler(probes.ContextProfiler):
+    calling_frames = CallingFrames
+    tail_calls = TailCalls
+
+    location = remembered(probes.ContextProfiler.location)
+    zeros_of = remembered(probes.ContextProfiler.zeros_of)
+    inliners_of = remembered(probes.ContextProfiler.inliners_of)
+    frames_of_call = remembered(probes.ContextProfiler.frames_of_call)
+
+    def __init__(
+        self, counters: CounterProfile, image: Image, table: ProbeTable, options: Options
+    ) -> None:
+        super().__init__(counters, image, table, options)
+        self._blocks = Memo(self._group_blocks, 1 << 22)
+        self._calls = Memo(self._find_call, 1 << 22)
+        self._frames: dict[CallSites, Context] = {(): ()}
+
+    def add(self, sites: CallSites, counters: Counters) -> None:
+        callers: dict[ProbeNode, recursion.CallingFrames] = {}
+        contexts: dict[ProbeNode, Context] = {}
+        entered: dict[ProbeNode, FunctionProfile] = {}
+        entries: dict[ProbeNode, int] = {}
+        blocks, calls = self._blocks, self._calls
+        for span, count in counters.ranges.items():
+            for node, locations, entry_blocks in blocks[span] if count else ():
+                function = entered.get(node)
+                if function is None:
+                    contexts[node], function = self.enter(sites, node, callers)
+                    function.body = self.zeros_of(node) | function.body
+                    entered[node] = function
+                body = function.body
+                for location in locations:
+                    body[location] += count
+                    function.total += count
+                if entry_blocks:
+                    entries[node] = entries.get(node, 0) + count * entry_blocks
+        for node, count in entries.items():
+            self.count_entries(contexts[node], entered[node], node, count)
+        for branch, count in counters.branches.items():
+            if call := calls[branch]:
+                node, location, site, callee = call
+                function = entered.get(node) or self.enter(sites, node, callers)[1]
+                function.add_body(location, count)
+                function.total += count
+                if callee:
+                    function.add_call(site, callee, count)
+
+    def frames_of(self, sites: CallSites) -> Context:
+        frames = self._frames.get(sites)
+        if frames is None:
+            outer = self._frames.get(sites[:-1])
+            more, complete = self.frames_of_call(sites[-1])
+            frames = outer + more if complete and outer is not None else super().frames_of(sites)
+            self._frames[sites] = frames
+        return frames
+
+    def _group_blocks(self, span: Range) -> list[_Blocks]:
+        groups: defaultdict[ProbeNode, list[Location]] = defaultdict(list)
+        entries: defaultdict[ProbeNode, int] = defaultdict(int)
+        for node, location in self.blocks_in(span):
+            groups[node].append(location)
+            entries[node] += location.line == probes.ENTRY_PROBE
+        return list(zip(groups, groups.values(), entries.values(), strict=True))
+
+    def _find_call(self, branch: Branch) -> _Call | None:
+        call = self.call_at(branch[0])
+        if call is None:
+            return None
+        places = self.location(call.index, 0), self.location(call.index, call.discriminator)
+        return call.node, *places, self.callee_at(branch[1])

@@ -1,0 +1,131 @@
+"""`profgen.unwinder`, over a tree of call stacks.
+
+What a step does to the stack and to the counters depends on its two records alone. So that is
+worked out once for each pair, and a sample only tallies its steps under their stacks.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from profref.fast.remember import remembered
+from profref.image.arch import Kind
+from profref.image.binary import Image
+from profref.model.counters import EXTERNAL, Branch, CallSites, Range
+from profref.profgen import unwinder
+from profref.profgen.ranges import can_fall_through
+from profref.profgen.samples import call_before
+from profref.profgen.unwinder import UNKNOWN_CALL, Unwound
+
+_CALL, _RETURN = Kind.CALL, Kind.RETURN
+
+
+@dataclass(slots=True, eq=False)
+class _Step:
+    """Undoing `branch`, given the source of the branch after it."""
+
+    branch: Branch
+    span: Range | None
+    ran: bool
+    """The span is code that can have run."""
+    breaks: bool
+    pushes: int | None
+    pops: int | None
+    is_plain: bool
+    """The span ran, and the branch stays in the binary and leaves the stack alone."""
+    earlier: dict[Branch, "_Step"]
+    count: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class _Stack:
+    sites: CallSites
+    caller: "_Stack | None" = None
+    callees: dict[int, "_Stack"] = field(default_factory=dict)
+    steps: dict[_Step, int] = field(default_factory=dict)
+
+
+class Unwinder(unwinder.Unwinder):
+    acts_as = remembered(unwinder.Unwinder.acts_as)
+
+    def __init__(self, image: Image) -> None:
+        super().__init__(image)
+        self._lost = _Stack(())
+        self._stacks: dict[CallSites, _Stack] = {(): _Stack(())}
+        self._steps_before: defaultdict[int | None, dict[Branch, _Step]] = defaultdict(dict)
+
+    def unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
+        stack = self._stacks.get(callers) or self._stack_of(callers)
+        address, tally, steps = None, stack.steps, self._steps_before[None]
+        for branch in branches:
+            step = steps.get(branch)
+            if step is None:
+                step = steps[branch] = self._step(address, branch)
+            tally[step] = tally.get(step, 0) + weight
+            address, steps = branch[0], step.earlier
+            if not step.is_plain:
+                stack = self._undo(step, stack)
+                tally = stack.steps
+
+    def finish(self) -> Unwound:
+        for stack in (*self._stacks.values(), self._lost):
+            if stack.steps:
+                self._count_under(stack)
+            stack.callees.clear()  # These are cycles, which the collector would take long to find.
+        for steps in self._steps_before.values():
+            for step in steps.values():
+                self.tally_step(step.span, step.count)
+            steps.clear()
+        self._stacks.clear()
+        self._lost.steps.clear()
+        return super().finish()
+
+    def _step(self, address: int | None, branch: Branch) -> _Step:
+        source, target = branch
+        span = None if address is None else (target, address)
+        ran = address is not None and can_fall_through(target, address, self.image)
+        breaks = not (ran or address is None or target == address == EXTERNAL)
+        kind, pushes, pops = self.acts_as(branch), None, None
+        if kind is _RETURN:
+            pushes = call_before(target, self.image) or UNKNOWN_CALL
+        elif kind is _CALL:
+            pops = source
+        is_plain = ran and pushes is pops is None and source != EXTERNAL
+        return _Step(branch, span, ran, breaks, pushes, pops, is_plain, self._steps_before[source])
+
+    def _stack_of(self, callers: CallSites) -> _Stack:
+        stack = self._stacks[()]
+        for site in callers:
+            stack = stack.callees.get(site) or self._push(stack, site)
+        return stack
+
+    def _push(self, stack: _Stack, site: int) -> _Stack:
+        sites = (*stack.sites, site)
+        self._stacks[sites] = stack.callees[site] = callee = _Stack(sites, stack)
+        return callee
+
+    def _undo(self, step: _Step, stack: _Stack) -> _Stack:
+        if step.breaks or stack is self._lost:
+            return self._lost
+        if step.pushes is not None:
+            return stack.callees.get(step.pushes) or self._push(stack, step.pushes)
+        return stack.caller if stack.caller and stack.sites[-1] == step.pops else stack
+
+    def _count_under(self, stack: _Stack) -> None:
+        counters = self._unwound.counters
+        here = counters[stack.sites]
+        ranges, branches = here.ranges, here.branches
+        for step, count in stack.steps.items():
+            step.count += count
+            if step.ran:
+                ranges[step.span] += count  # type: ignore[index]
+            if step.is_plain:
+                branches[step.branch] += count
+                continue
+            (source, target), earlier = step.branch, self._undo(step, stack)
+            if target != EXTERNAL:
+                counters[() if source == EXTERNAL else earlier.sites].branches[step.branch] += count
+            if earlier is stack and stack.sites and step.pops is not None:
+                self._unwound.surprises["call-not-on-stack"] += count
+        if not (ranges or branches):
+            del counters[stack.sites]
