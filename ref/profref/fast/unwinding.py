@@ -45,6 +45,10 @@ class _Stack:
     steps: dict[_Step, int] = field(default_factory=dict)
 
 
+def _place(stack: _Stack) -> int:
+    return next(iter(stack.steps)).branch[1] if stack.steps else 0
+
+
 class Unwinder(unwinder.Unwinder):
     acts_as = remembered(unwinder.Unwinder.acts_as)
 
@@ -68,7 +72,8 @@ class Unwinder(unwinder.Unwinder):
                 tally = stack.steps
 
     def finish(self) -> Unwound:
-        for stack in (*self._stacks.values(), self._lost):
+        # With a function's stacks together, later stages find its data in the processor's cache.
+        for stack in (*sorted(self._stacks.values(), key=_place), self._lost):
             if stack.steps:
                 self._count_under(stack)
             stack.callees.clear()  # These are cycles, which the collector would take long to find.
@@ -82,8 +87,7 @@ class Unwinder(unwinder.Unwinder):
 
     def _step(self, address: int | None, branch: Branch) -> _Step:
         source, target = branch
-        span = None if address is None else (target, address)
-        ran = address is not None and can_fall_through(target, address, self.image)
+        span, ran = (None, False) if address is None else self._span(target, address)
         breaks = not (ran or address is None or target == address == EXTERNAL)
         kind, pushes, pops = self.acts_as(branch), None, None
         if kind is _RETURN:
@@ -92,6 +96,10 @@ class Unwinder(unwinder.Unwinder):
             pops = source
         is_plain = ran and pushes is pops is None and source != EXTERNAL
         return _Step(branch, span, ran, breaks, pushes, pops, is_plain, self._steps_before[source])
+
+    @remembered
+    def _span(self, first: int, last: int) -> tuple[Range, bool]:
+        return (first, last), can_fall_through(first, last, self.image)
 
     def _stack_of(self, callers: CallSites) -> _Stack:
         stack = self._stacks[()]

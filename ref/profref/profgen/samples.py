@@ -13,8 +13,8 @@ _ADDRESS_SPACE = 2**64
 
 def elf_address(address: int, bias: int, image: Image) -> int:
     """Whatever does not start one of the binary's instructions is external, the PLT included."""
-    address = (address - bias) % _ADDRESS_SPACE
-    return address if image.code.at(address) else EXTERNAL
+    instruction = image.code.at((address - bias) % _ADDRESS_SPACE)
+    return instruction.address if instruction else EXTERNAL
 
 
 def elf_branch(record: BranchRecord, bias: int, image: Image) -> Branch | None:
