@@ -186,7 +186,7 @@ def test_edges_are_counted_alike(binary, seed, version, exact):
         for i in program.body(f).branches
         if i.kind is Kind.RETURN
     ]
-    runs = {}
+    runs, counts = {}, [0, 1, 2, random.choice([2**30] * 4 + [2**63])]
     for _ in range(150):
         here, there = random.choices(bodies, k=2)
         start, end = sorted(random.choices(here, k=2))
@@ -194,6 +194,19 @@ def test_edges_are_counted_alike(binary, seed, version, exact):
             [0, *Arrival, *(random.choice(x) for x in (here, there, returns) * 2)]
         )
         end = random.choice([end] * 8 + [None, start - 1, random.choice(there)])
-        runs[Run(source, start, end)] = Taken(random.choice([0, 1, 2, 2**63]), random.randrange(2))
-    arguments = Aggregate(runs), program, options
-    assert outcome(fast.attribute, *arguments) == outcome(pipeline.attribute, *arguments)
+        runs[Run(source, start, end)] = Taken(random.choice(counts), random.randrange(2))
+    stated = frozenset(random.choices(random.choice(bodies), k=2))
+    arguments = Aggregate(runs, stated), program, options
+    with small_sizes():
+        assert outcome(fast.attribute, *arguments) == outcome(pipeline.attribute, *arguments)
+
+
+def test_runs_inside_a_function_are_counted_without_the_rule():
+    program, options = program_of("walk", 22), Options(for_llvm(22))
+    body = program.body(program.functions.containing(program.elf.entry))
+    first, *later = (instruction.address for instruction in body.instructions[:3])
+    arguments = Aggregate({Run(0, first, end): Taken(1) for end in later}), program, options
+    expected = outcome(pipeline.attribute, *arguments)
+    with small_sizes(), patch("profref.bolt.edges.add_run") as rule:
+        assert outcome(fast.attribute, *arguments) == expected
+    rule.assert_not_called()

@@ -1,6 +1,7 @@
 """The fast path equals the plain one: in counters, in the account, in warnings and in errors."""
 
 from functools import cache
+from random import Random
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +9,15 @@ from hypothesis import strategies as st
 
 from profref.diagnostics import Diagnostics
 from profref.fast import profgen as fast
+from profref.fast import unwinding
 from profref.formats.trace import Recording
+from profref.model.counters import EXTERNAL
 from profref.profgen import pipeline
+from profref.profgen.contexts import by_call_sites
 from profref.profgen.counting import SampleCounter
 from profref.profgen.options import Options
+from profref.profgen.ranges import can_fall_through
+from profref.profgen.unwinder import Unwinder
 from support import INPUTS
 from support.fast import counted_singly, outcome, small_sizes
 
@@ -194,3 +200,38 @@ def test_each_fixture_counts_and_symbolizes_alike(path):
         counters = pipeline.count(Recording(path), image, options).value
         arguments = counters, image, options
         assert outcome(fast.symbolize, *arguments) == outcome(pipeline.symbolize, *arguments)
+
+
+@cache
+def stacked(path):
+    """The image, the trace's branches, and the call sites on its stacks."""
+    image = pipeline.open_image(
+        path.with_name(path.name.partition(".")[0]), Options(), Diagnostics()
+    )
+    counters = pipeline.count(Recording(path), image, Options()).value
+    return image, sorted(counters.all_branches), sorted(counters.all_call_sites)
+
+
+@pytest.mark.parametrize("name", ["inline-probe", "outlined", "recursion-probe", "tail-probe"])
+@given(seed=st.integers(0, 2**32))
+def test_any_records_under_any_stack_unwind_and_symbolize_alike(name, seed):
+    image, branches, sites = stacked(INPUTS / "profgen" / f"{name}.stacks.perfscript")
+    random, unwinders = Random(seed), [Unwinder(image), unwinding.Unwinder(image)]
+    branches = [*branches, *((EXTERNAL, to) for _, to in branches[::5])]
+    branches += [(source, EXTERNAL) for source, _ in branches[::7] if source != EXTERNAL]
+    for _ in range(20):
+        callers = tuple(random.choices([*sites, EXTERNAL], k=random.randrange(5)))
+        records = [random.choice(branches)]
+        for _ in range(random.randrange(12)):
+            fitting = [b for b in branches if can_fall_through(b[1], records[-1][0], image)]
+            records.append(
+                random.choice(fitting if fitting and random.random() < 0.9 else branches)
+            )
+        weight = random.choice([1, 1, 3])
+        for each in unwinders:
+            each.unwind(callers, records, weight)
+    expected, found = (each.finish() for each in unwinders)
+    assert found == expected
+    options = Options(compress_recursion=random.choice([-1, 0, 1]))
+    arguments = by_call_sites(expected.counters, options), image, options
+    assert outcome(fast.symbolize, *arguments) == outcome(pipeline.symbolize, *arguments)

@@ -55,7 +55,7 @@ def emptied_block_skipped(study: BoltStudy) -> Effect | None:
 
 def _sampled(study: BoltStudy) -> set[Function]:
     functions, addresses = study.reference.program.functions, study.reference.aggregate
-    return set(filter(None, map(functions.reaching, set(sampled_addresses(addresses)))))
+    return functions.reaching_any(sampled_addresses(addresses))
 
 
 def unclaimed_relocation(study: BoltStudy) -> Effect | None:

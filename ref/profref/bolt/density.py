@@ -1,6 +1,6 @@
 """How many times the samples cover the hot code."""
 
-from collections import Counter
+from collections import defaultdict
 
 from profref.bolt.edges import Edges
 from profref.bolt.program.flow import Analysis
@@ -13,14 +13,13 @@ def density_of(edges: Edges, analysis: Analysis, cutoff: int) -> float:
 
     A function's density is the bytes that ran, over its size. One with none is left out.
     """
-    branches: Counter[Function] = Counter()
+    branches: defaultdict[Function | None, int] = defaultdict(int)
     for (source, _), taken in edges.counts.items():
-        if source.function:
-            branches[source.function] += taken.times
+        branches[source.function] += taken.times
     densities = [
         (edges.bytes_run[function] % 2**64 / _size(function, analysis), count)
         for function, count in branches.items()
-        if edges.bytes_run[function] and function.size
+        if function and edges.bytes_run[function] and function.size
         if counts_as_profiled(function, analysis, decodes=True)
     ]
     left = sum(count for _, count in densities) * cutoff // 1_000_000

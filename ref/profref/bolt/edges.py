@@ -1,9 +1,9 @@
 """From counts by address to counts by function and offset: the rules of fdata."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple
 
 from profref.bolt.program.flow import Analysis
@@ -148,7 +148,7 @@ def _fall_throughs(
     if continues_call(function, graph, first, run, after_call):
         first -= 1
     crossed = list(pairwise(graph.blocks[first : last + 1]))
-    if not all(later.start in block.successors for block, later in crossed):
+    if not all(block.leads_to_next for block, _ in crossed):
         return None
     return [(block.last.address - base, later.start - base) for block, later in crossed]
 
@@ -176,11 +176,8 @@ def _from_inside(function: Function, run: Run) -> bool:
     )
 
 
-def sampled_addresses(aggregate: Aggregate) -> Iterator[int]:
+def sampled_addresses(aggregate: Aggregate) -> set[int]:
     """The addresses that make BOLT decode a function."""
-    for run in aggregate.runs:
-        yield run.start
-        if isinstance(run.source, int):
-            yield run.source
-    yield from aggregate.hits
-    yield from (address for address, _ in aggregate.loads)
+    starts, sources = (map(attrgetter(end), aggregate.runs) for end in ("start", "source"))
+    recorded = [source for source in set(sources) if isinstance(source, int)]
+    return {*starts, *recorded, *aggregate.hits, *(address for address, _ in aggregate.loads)}

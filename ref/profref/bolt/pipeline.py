@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from profref.bolt import offsets, owners
@@ -35,6 +37,7 @@ from profref.diagnostics import (
     UsageError,
     accounting,
 )
+from profref.formats.memo import Memo
 from profref.formats.preaggregated import ALL_KINDS, read_preaggregated
 from profref.formats.trace import Recording
 from profref.image.elf import Elf, Machine
@@ -50,6 +53,7 @@ from profref.model.fdata import (
     Taken,
     add_taken,
 )
+from profref.model.tuples import many
 from profref.versions import OPCODE_NAMES
 
 __all__ = [
@@ -210,10 +214,9 @@ def aggregate_of(
 
 
 def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
-    sampled = map(program.functions.reaching, set(sampled_addresses(aggregate)))
     return Analysis(
         program,
-        {f for f in sampled if f},
+        program.functions.reaching_any(sampled_addresses(aggregate)),
         options.dialect,
         strict=options.strict,
         lite=options.lite,
@@ -259,7 +262,9 @@ def attribute(
         loads = name_loads(aggregate.loads, analysis, keep_heap=not options.filter_mem_profile)
         unverified = dict.fromkeys(loads.unnamed, "it loads from data that is in no sized symbol")
         fdata = Fdata(_named_edges(edges, program, options), loads.counts, bolted=bolted)
-        with_samples = {place.function for ends in edges.counts for place in ends if place.function}
+        with_samples = set(
+            filter(None, map(attrgetter("function"), chain.from_iterable(edges.counts)))
+        )
         density = density_of(edges, analysis, options.profile_density_cutoff_hot)
     for function in with_samples:
         if doubt := analysis.doubt(function):
@@ -328,19 +333,23 @@ def location(place: Place, program: Program, *, keep_unknown: bool = False) -> L
 
 def _named_edges(edges: Edges, program: Program, options: Options) -> dict[Edge, Taken]:
     """Edges merge where their ends are unknown, or are two PLT entries of one name."""
-    name_of = cache(program.profile_name)
+    name_of, new = cache(program.profile_name), tuple.__new__
 
     def name(place: Place) -> Location:
         if place.function:
-            return Location(name_of(place.function), place.offset)
+            return new(Location, (name_of(place.function), place.offset))
         # A sample's unknown address is made 0 before decoding shows which padding is code.
         survives = options.preaggregated or program.functions.reaching(place.offset) is not None
         keep_unknown = survives and not options.dialect.unknown_ends_are_zero
         return location(place, program, keep_unknown=keep_unknown)
 
-    named: dict[Edge, Taken] = {}
-    for (source, target), taken in edges.counts.items():
-        add_taken(named, Edge(name(source), name(target)), taken)
+    ends = map(Memo(name, len(edges.counts) * 2).__getitem__, chain.from_iterable(edges.counts))
+    keys = many(Edge, ends, ends)
+    named = dict(zip(keys, edges.counts.values(), strict=True))
+    if len(named) < len(keys):
+        named.clear()
+        for key, taken in zip(keys, edges.counts.values(), strict=True):
+            add_taken(named, key, taken)
     return named
 
 

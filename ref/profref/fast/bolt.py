@@ -5,11 +5,12 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from profref.bolt import counting, offsets, pipeline
+from profref.bolt import counting, edges, offsets, pipeline
+from profref.bolt.edges import Edges
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
+from profref.bolt.program.flow import Analysis
 from profref.diagnostics import Diagnostics, Staged, accounting
-from profref.fast.edges import count_edges
 from profref.fast.overlap import count_while_studying
 from profref.fast.reading import BulkReading
 from profref.fast.referrers import ScannedProgram
@@ -23,10 +24,23 @@ from profref.model.trace import BranchRecord
 if TYPE_CHECKING:
     from profref.fast.placing import BatchCounter
 
+WORTH_ARRAYS = 2000
+"""Fewer runs are counted by the rule in less time than it takes to import NumPy."""
 _MOST_LOADS = 256
 _MOST_RECORDS = 1 << 20
 
 open_program = partial(pipeline.open_program, kind=ScannedProgram)
+
+
+def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False) -> Edges:
+    if len(aggregate.runs) < WORTH_ARRAYS:
+        return edges.count_edges(aggregate, analysis, exact=exact)
+
+    from profref.fast.edges import count_edges as on_arrays
+
+    return on_arrays(aggregate, analysis, exact=exact)
+
+
 attribute = partial(pipeline.attribute, count_edges=count_edges)
 
 

@@ -1,21 +1,33 @@
 """Counting batches of samples for perf2bolt."""
 
+import itertools
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
 
-from profref.bolt.counting import INTERRUPT_SPACE, SKYLAKE_DEPTH, BranchCounter
+from profref.bolt.counting import INTERRUPT_SPACE, SKYLAKE_DEPTH, Branch, BranchCounter
 from profref.diagnostics import Drop
 from profref.fast.array_memo import Array
 from profref.fast.batch import Records, starts_of
-from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, without
-from profref.model.fdata import Run, Taken
+from profref.fast.pairs import (
+    NONE,
+    Numbering,
+    Pairs,
+    bias_of_each,
+    paired,
+    records_in,
+    sums,
+    without,
+)
+from profref.model.fdata import Run, Taken, add_taken
+from profref.model.trace import RETURN
+from profref.model.tuples import many, shared
 
 _TOP = 2**64 - 1
-_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
 
 
 class BranchBatches:
@@ -30,7 +42,7 @@ class BranchBatches:
         self._has_outside = outside < INTERRUPT_SPACE and not counter.span.holds(_TOP, 0)
         self._stand_ins = np.array([outside & _TOP, _TOP], np.uint64)
         """For all addresses outside the binary: of a program, and of an interrupt."""
-        self._numbering = Numbering(lambda record: counter.branch_of(record, 0))
+        self._numbering = Numbering(self._interpret)
         self._touches_binary = array("B")
         self._pairs, self._newest_pairs = Pairs(), Pairs()
 
@@ -67,17 +79,46 @@ class BranchBatches:
 
     def finish(self) -> None:
         counter, branches = self._counter, self._numbering.branches
-        runs, nothing = counter.runs, Taken()
-        for first, second, count in _rows(self._pairs):
-            newer, branch = branches[first], branches[second]
-            assert branch
-            run = _new(Run, (branch.origin, branch.target, newer.source if newer else None))
-            times, missed = runs.get(run, nothing)
-            runs[run] = _new(Taken, (times + count, missed + count * branch.mispredicted))
+        runs = self._runs()
+        for run, taken in counter.runs.items():
+            add_taken(runs, run, taken)
+        counter.runs = runs
         for first, second, count in _rows(self._newest_pairs):
             newest, older = branches[first], branches[second]
             assert newest and older
             counter.newest_pairs[newest, older] += count
+
+    def _interpret(self, sources: Array, targets: Array, flags: Array) -> list[Branch | None]:
+        """A record inside the binary is its own branch, unless it is marked as a return."""
+        starts, mispredicted = sources.tolist(), (flags & 1 == 1).tolist()
+        branches: list[Branch | None] = []
+        branches += many(Branch, starts, targets.tolist(), starts, mispredicted, repeat(True))
+        farthest = np.maximum(sources - self._start, targets - self._start)
+        odd = np.flatnonzero((farthest >= self._size) | (flags >> 1 == RETURN) | (sources == 0))
+        records = records_in(sources[odd], targets[odd], flags[odd])
+        for place, record in zip(odd.tolist(), records, strict=True):
+            branches[place] = self._counter.branch_of(record, 0)
+        return branches
+
+    def _runs(self) -> dict[Run, Taken]:
+        """Pairs that differ only in the newer branch's target, or in a flag, are one run."""
+        firsts, seconds, counts = self._pairs.counts()
+        if not len(counts):
+            return {}
+        nothing = Branch(None, 0, 0, mispredicted=False, touches_binary=False)
+        rows = (branch or nothing for branch in self._numbering.branches)
+        sources, targets, origins, mispredicted, _ = zip(*rows, strict=True)
+        heads, ends, taken = sums(
+            paired(
+                _first_equal(zip(origins, targets, strict=True))[seconds],
+                _first_equal(sources)[firsts],
+            ),
+            np.column_stack([counts, counts * np.array(mispredicted)[seconds]]),
+        )
+        numbers = heads.tolist()
+        columns = map(origins.__getitem__, numbers), map(targets.__getitem__, numbers)
+        runs = many(Run, *columns, map(sources.__getitem__, ends.tolist()))
+        return dict(zip(runs, shared(Taken, *taken.T.tolist()), strict=True))
 
     def _rebased(self, addresses: Array, biases: Array, *, keep: bool = False) -> Array:
         """At bias 0, these mean to the rule what `addresses` do at theirs."""
@@ -92,6 +133,11 @@ class BranchBatches:
         new = self._numbering.branches[len(self._touches_binary) :]
         self._touches_binary.extend(bool(branch and branch.touches_binary) for branch in new)
         return np.frombuffer(self._touches_binary, np.bool_).take(numbers.view(np.int64))
+
+
+def _first_equal(values: Iterable[Hashable]) -> Array:
+    """For each value, the place of the first that equals it."""
+    return np.fromiter(map({}.setdefault, values, itertools.count()), np.uint64)  # type: ignore[arg-type]
 
 
 def _rows(pairs: Pairs) -> Iterator[tuple[int, ...]]:

@@ -1,96 +1,181 @@
-"""`bolt.edges.count_edges`, in a time that does not grow with the blocks that each run crosses.
+"""`bolt.edges.count_edges`, on arrays.
 
-A run that plainly falls through one function only marks its first and last block. Every other run
-goes to the rule.
+A run that plainly falls through one function only marks its first and last block, so its cost does
+not grow with the blocks that it crosses. Every other run, and every odd branch, goes to the rule.
 """
 
-from itertools import accumulate, pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, compress, repeat
+from operator import attrgetter, is_not
+
+import numpy as np
+from numpy.typing import NDArray
 
 from profref.bolt import edges as rules
 from profref.bolt.edges import Edges, Place
 from profref.bolt.program.flow import Analysis
 from profref.bolt.program.functions import Function
-from profref.bolt.program.graph import Graph
-from profref.formats.memo import Memo
-from profref.model.fdata import Aggregate, Arrival, Taken, add_taken
+from profref.fast.array_memo import Array, Numbers
+from profref.fast.pairs import paired, sums
+from profref.image.arch import Kind
+from profref.model.fdata import Aggregate, Arrival, Run, Taken
+from profref.model.tuples import many, shared
 
-_MOST_ADDRESSES = 1 << 24
-_new = tuple.__new__  # Twice as fast as calling a named tuple's class.
+Mask = NDArray[np.bool_]
+_MOST = 2**62
+"""Sums that stay below this are safe in an array."""
 
 
-class _Passes:
-    """How often control fell out of each block of a function."""
+def _addresses(values: Iterable[int]) -> Array:
+    return np.fromiter(values, np.uint64)
 
-    def __init__(self, function: Function, graph: Graph) -> None:
-        self.function, self.graph = function, graph
-        self.addresses = range(function.address, function.end)
-        stops = (later.start not in block.successors for block, later in pairwise(graph.blocks))
-        self.chains = [0, *accumulate(stops)]
+
+class _Functions:
+    """The sampled functions, numbered by address."""
+
+    def __init__(self, analysis: Analysis) -> None:
+        self.all = sorted(analysis.sampled, key=attrgetter("address"))
+        self.starts = _addresses(each.address for each in self.all)
+        self._sizes = _addresses(min(each.size, each.reach) for each in self.all)
+
+    def holding(self, addresses: Array) -> Numbers:
+        """-1 for an address in none. The rule may still take that for a function's padding."""
+        numbers = self.starts.searchsorted(addresses, side="right") - 1
+        return np.where(addresses - self.starts[numbers] < self._sizes[numbers], numbers, -1)
+
+    def places(self, addresses: Array) -> list[Place]:
+        numbers = self.holding(addresses)
+        offsets = addresses - self.starts[numbers]
+        return many(Place, map(self.all.__getitem__, numbers.tolist()), offsets.tolist())
+
+
+class _Blocks:
+    """Those of the simple functions, numbered by address."""
+
+    def __init__(self, functions: Sequence[Function], analysis: Analysis) -> None:
+        flows = map(analysis.flow, functions)
+        lists = [graph.blocks if graph and simple else () for graph, simple in flows]
+        blocks = list(chain.from_iterable(lists))
+        self.owners = np.arange(len(lists)).repeat(list(map(len, lists)))
+        self.starts = _addresses(map(attrgetter("start"), blocks))
+        self.lasts = _addresses(map(attrgetter("last.address"), blocks))
+        stops = ~np.fromiter(map(attrgetter("leads_to_next"), blocks), np.bool_)
+        self.chains = stops.cumsum() - stops
         """Control can fall from a block to a later one that has the same number here."""
-        self.changes = [0] * len(graph.blocks)
-        self.bytes_run = 0
 
-    def add_to(self, edges: Edges) -> None:
-        function, base = self.function, self.function.address
-        edges.bytes_run[function] += self.bytes_run
-        counts = accumulate(self.changes)
-        for (block, later), count in zip(pairwise(self.graph.blocks), counts, strict=False):
-            if count:
-                source = _new(Place, (function, block.last.address - base))
-                target = _new(Place, (function, later.start - base))
-                add_taken(edges.counts, (source, target), _new(Taken, (count, 0)))
+    def holding(self, addresses: Array) -> Numbers:
+        """Right only for the addresses in a simple function."""
+        return self.starts.searchsorted(addresses, side="right") - 1
+
+
+class _Runs:
+    """As columns."""
+
+    def __init__(self, runs: Mapping[Run, Taken]) -> None:
+        sources, starts, ends = zip(*runs, strict=True)
+        self.all = list(runs)
+        self.has_source = np.fromiter(map(isinstance, sources, repeat(int)), np.bool_)
+        self.has_end = np.fromiter(map(is_not, ends, repeat(None)), np.bool_)
+        self.sources, self.ends = np.zeros((2, len(runs)), np.uint64)
+        self.sources[self.has_source] = _addresses(compress(sources, self.has_source.tolist()))
+        self.ends[self.has_end] = _addresses(compress(ends, self.has_end.tolist()))
+        self.starts = _addresses(starts)
+        self.taken = np.fromiter(chain.from_iterable(runs.values()), np.int64).reshape(-1, 2)
 
 
 def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False) -> Edges:
-    if analysis.program.bat:
-        return rules.count_edges(aggregate, analysis, exact=exact)
-    edges, returns = Edges(), rules.returns_in(aggregate, analysis)
-    _add_branches(edges, aggregate, analysis, returns)
-
-    def passes_of(function: Function | None) -> _Passes | None:
-        graph, simple = analysis.flow(function) if function else (None, False)
-        return _Passes(function, graph) if function and graph and simple else None
-
-    def block_at(address: int) -> tuple[_Passes | None, int]:
-        passes = functions[analysis.function_at(address)]
-        number = passes.graph.number_at(address) if passes else None
-        return (None, 0) if number is None else (passes, number)
-
-    functions, blocks = Memo(passes_of, _MOST_ADDRESSES), Memo(block_at, _MOST_ADDRESSES)
-    marks = analysis.dialect.returns_mark_call_continuations
-    for run, (count, _) in aggregate.runs.items():
-        source, start, end = run
-        if end is None:
-            continue
-        passes, first = blocks[start]
-        is_return = source in returns
-        if passes and count and start <= end and type(source) is int and end in passes.addresses:
-            ours, last = blocks[end]
-            is_inside = source in passes.addresses
-            if not is_inside:
-                after_call = is_return and marks
-                first -= rules.continues_call(passes.function, passes.graph, first, run, after_call)
-            is_plain = ours is passes and not (is_inside and is_return)
-            if is_plain and passes.chains[first] == passes.chains[last]:
-                passes.changes[first] += count
-                passes.changes[last] -= count
-                passes.bytes_run += count * (end - start)
-                edges.runs += count
-                continue
-        rules.add_run(edges, run, end, count, is_return, analysis, exact)
-    for passes in filter(None, functions.values()):
-        passes.add_to(edges)
-    return edges
+    most = sum(chain.from_iterable(aggregate.runs.values()))
+    longest = max((each.size for each in analysis.sampled), default=0)
+    if not analysis.program.bat and 0 < most * longest < _MOST:
+        functions = _Functions(analysis)
+        if len((blocks := _Blocks(functions.all, analysis)).starts):
+            return _Counting(aggregate, analysis, functions, blocks).edges(exact)
+    return rules.count_edges(aggregate, analysis, exact=exact)
 
 
-def _add_branches(
-    edges: Edges, aggregate: Aggregate, analysis: Analysis, returns: set[int | Arrival]
-) -> None:
-    """Many runs start with the same branch."""
-    sums: dict[tuple[int | Arrival, int], tuple[int, int]] = {}
-    for (source, start, _), taken in aggregate.runs.items():
-        earlier = sums.get(branch := (source, start))
-        sums[branch] = (earlier[0] + taken[0], earlier[1] + taken[1]) if earlier else taken
-    for (source, start), summed in sums.items():
-        if type(source) is int and (analysis.dialect.returns_are_edges or source not in returns):
-            rules.add_branch(edges, source, start, _new(Taken, summed), analysis)
+class _Counting:
+    def __init__(
+        self, aggregate: Aggregate, analysis: Analysis, functions: _Functions, blocks: _Blocks
+    ) -> None:
+        self._aggregate, self._analysis = aggregate, analysis
+        self._functions, self._blocks = functions, blocks
+        self._runs = runs = _Runs(aggregate.runs)
+        self._senders = np.where(runs.has_source, functions.holding(runs.sources), -1)
+        self._owners = functions.holding(runs.starts)
+        self._firsts, self._lasts = blocks.holding(runs.starts), blocks.holding(runs.ends)
+        self._returns = self._find_returns()
+
+    def edges(self, exact: bool) -> Edges:
+        runs, analysis = self._runs, self._analysis
+        is_edge = runs.has_source & (analysis.dialect.returns_are_edges | ~self._returns)
+        is_inside = (self._senders >= 0) & (self._owners >= 0)
+        is_plain = self._find_plain_runs()
+        edges = Edges(self._plain_edges(is_edge & is_inside, is_plain))
+        self._add_lengths(edges, is_plain)
+
+        odd = is_edge & ~is_inside
+        for source, target, taken in zip(
+            runs.sources[odd].tolist(),
+            runs.starts[odd].tolist(),
+            runs.taken[odd].tolist(),
+            strict=True,
+        ):
+            rules.add_branch(edges, source, target, Taken(*taken), analysis)
+        for number in np.flatnonzero(runs.has_end & ~is_plain).tolist():
+            run, count = runs.all[number], int(runs.taken[number, 0])
+            is_return = bool(self._returns[number]) or run.source is Arrival.BY_RETURN
+            rules.add_run(edges, run, int(runs.ends[number]), count, is_return, analysis, exact)
+        return edges
+
+    def _find_returns(self) -> Mask:
+        runs, analysis, kind = self._runs, self._analysis, Kind.RETURN
+        has_graph = [analysis.flow(each).graph is not None for each in self._functions.all]
+        bodies = map(analysis.program.body, compress(self._functions.all, has_graph))
+        known = [each.address for body in bodies for each in body.branches if each.kind is kind]
+        is_known = np.array([*has_graph, False])[self._senders]
+        others = filter(analysis.is_return, set(runs.sources[runs.has_source & ~is_known].tolist()))
+        stated = _addresses([*others, *self._aggregate.returns])
+        found: Mask = is_known & np.isin(runs.sources, _addresses(known)) | np.isin(
+            runs.sources, stated
+        )
+        return found & runs.has_source
+
+    def _find_plain_runs(self) -> Mask:
+        runs, blocks, owners, firsts = self._runs, self._blocks, self._owners, self._firsts
+        is_plain: Mask = runs.has_source & runs.has_end & (runs.taken[:, 0] > 0)
+        is_plain &= (runs.starts <= runs.ends) & (owners == self._functions.holding(runs.ends))
+        is_plain &= (owners == blocks.owners[firsts]) & (blocks.starts[firsts] <= runs.starts)
+        is_plain &= blocks.chains[firsts] == blocks.chains[self._lasts]
+        # A return from itself, or an arrival at a later block, may continue a call.
+        is_at_later_block = (blocks.starts[firsts] == runs.starts) & (
+            runs.starts != self._functions.starts[owners]
+        )
+        is_plain &= ~np.where(self._senders == owners, self._returns, is_at_later_block)
+        return is_plain
+
+    def _plain_edges(self, is_branch: Mask, is_run: Mask) -> dict[tuple[Place, Place], Taken]:
+        runs, blocks = self._runs, self._blocks
+        changes = np.zeros((len(blocks.starts), 2), np.int64)
+        np.add.at(changes[:, 0], self._firsts[is_run], runs.taken[is_run, 0])
+        np.subtract.at(changes[:, 0], self._lasts[is_run], runs.taken[is_run, 0])
+        passes = changes.cumsum(axis=0)
+        left = np.flatnonzero(passes[:, 0])
+        ends = runs.sources[is_branch], blocks.lasts[left], runs.starts[is_branch]
+        addresses, numbers = np.unique(
+            np.concatenate([*ends, blocks.starts[left + 1]]), return_inverse=True
+        )
+        sources, targets, taken = sums(
+            paired(*numbers.astype(np.uint64).reshape(2, -1)),
+            np.concatenate([runs.taken[is_branch], passes[left]]),
+        )
+        place = self._functions.places(addresses).__getitem__
+        pairs = zip(map(place, sources.tolist()), map(place, targets.tolist()), strict=True)
+        return dict(zip(pairs, shared(Taken, *taken.T.tolist()), strict=True))
+
+    def _add_lengths(self, edges: Edges, is_run: Mask) -> None:
+        runs, functions = self._runs, self._functions.all
+        counts, lengths = runs.taken[is_run, 0], (runs.ends - runs.starts)[is_run].view(np.int64)
+        totals = np.zeros(len(functions), np.int64)
+        np.add.at(totals, self._owners[is_run], counts * lengths)
+        edges.bytes_run.update(dict(zip(functions, totals.tolist(), strict=True)))
+        edges.runs += int(counts.sum())

@@ -1,6 +1,7 @@
 """Counting adjacent branch records with arrays. It is what both converters' counts come from."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -24,9 +25,10 @@ NONE = 0
 
 
 class Numbering(Generic[Branch]):
-    """A number for each branch that `interpret` makes of a record. It is asked once for each."""
+    """A number for each branch that `interpret` makes of a record. It is asked once for each, and
+    is given their sources, targets and flags."""
 
-    def __init__(self, interpret: Callable[[BranchRecord], Branch | None]) -> None:
+    def __init__(self, interpret: Callable[[Array, Array, Array], Iterable[Branch | None]]) -> None:
         self._interpret = interpret
         self._memo = ArrayMemo(3, SLOT_BITS)
         self._narrow_memo = ArrayMemo(1, SLOT_BITS)
@@ -42,17 +44,20 @@ class Numbering(Generic[Branch]):
             return self._narrow_memo.of([keys], self._compute_narrow)
         return self._memo.of([sources, targets, flags + np.uint64(1)], self._compute)
 
-    def _compute_narrow(self, rows: Array) -> Iterator[int]:
+    def _compute_narrow(self, rows: Array) -> list[int]:
         ends, flags = np.divmod(rows, np.uint64(16))
         return self._compute(np.hstack([*np.divmod(ends, _NARROW), flags]))
 
-    def _compute(self, rows: Array) -> Iterator[int]:
-        for source, target, flags in rows.tolist():
-            branch = self._interpret(record_of(source, target, flags - 1))
-            number = self._numbers.setdefault(branch, len(self.branches))
-            if number == len(self.branches):
-                self.branches.append(branch)
-            yield number
+    def _compute(self, rows: Array) -> list[int]:
+        known, before = self._numbers, len(self._numbers)
+        branches = self._interpret(rows[:, 0], rows[:, 1], rows[:, 2] - np.uint64(1))
+        numbers = [known.setdefault(branch, len(known)) for branch in branches]
+        self.branches += reversed(list(islice(reversed(known), len(known) - before)))
+        return numbers
+
+
+def records_in(sources: Array, targets: Array, flags: Array) -> Iterable[BranchRecord]:
+    return map(record_of, sources.tolist(), targets.tolist(), flags.tolist())
 
 
 class Pairs:
@@ -78,7 +83,7 @@ class Pairs:
             self._usual_counts = np.pad(self._usual_counts, room)
         is_usual = self._usual_firsts[places] == firsts
         np.add.at(self._usual_counts, places, is_usual.astype(np.int64))
-        self._waiting.append((firsts << _HALF | seconds)[~is_usual])
+        self._waiting.append(paired(firsts, seconds)[~is_usual])
         self._size += len(self._waiting[-1])
         if self._size >= max(MOST_WAITING, len(self._pairs)):
             self._count()
@@ -96,17 +101,22 @@ class Pairs:
 
     def _count(self) -> None:
         usual = np.flatnonzero(self._usual_counts)
-        usual_pairs = self._usual_firsts[usual] << _HALF | usual.view(np.uint64)
+        usual_pairs = paired(self._usual_firsts[usual], usual.view(np.uint64))
         waiting = np.concatenate([*self._waiting, usual_pairs[:0]])
         pairs, counts = np.unique(waiting, return_counts=True)
         firsts, seconds, self._counts = sums(
             np.concatenate([self._pairs, usual_pairs, pairs]),
             np.concatenate([self._counts, self._usual_counts[usual], counts]),
         )
-        self._pairs = firsts << _HALF | seconds
+        self._pairs = paired(firsts, seconds)
         self._waiting, self._size, self._usual_counts[:] = [], 0, 0
         commonest_last = self._counts.argsort()
         self._usual_firsts[seconds[commonest_last]] = firsts[commonest_last]
+
+
+def paired(firsts: Array, seconds: Array) -> Array:
+    """Two small numbers as one."""
+    return firsts << _HALF | seconds
 
 
 def sums(pairs: Array, counts: Numbers) -> tuple[Array, Array, Numbers]:

@@ -6,7 +6,7 @@ from profref.diagnostics import Drop
 from profref.fast.array_memo import Array
 from profref.fast.batch import Numbers, Records
 from profref.fast.counters import SampleCounter
-from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, sums, without
+from profref.fast.pairs import NONE, Numbering, Pairs, bias_of_each, records_in, sums, without
 from profref.model.counters import EXTERNAL, Range
 from profref.profgen.samples import elf_branch
 
@@ -17,7 +17,9 @@ class FlatBatches:
         image = counter.image
         self._start = np.uint64(min((s.address for s in image.code.sections), default=0))
         self._end = np.uint64(min(max((s.end for s in image.code.sections), default=0), 2**64 - 1))
-        self._numbering = Numbering(lambda record: elf_branch(record, 0, image))
+        self._numbering = Numbering(
+            lambda *columns: [elf_branch(each, 0, image) for each in records_in(*columns)]
+        )
         self._pairs = Pairs()
 
     def accepts(self, records: Records, biases: set[int]) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import filterfalse
 
 import numpy as np
 from iced_x86 import Decoder
@@ -49,13 +50,12 @@ class References:
         self._places, self._targets = places[order], targets[order]
 
     def functions_with(self, addresses: range, besides: Function | None = None) -> list[Function]:
-        bounds = addresses.start - self._base, addresses.stop - self._base
-        places = self._places[slice(*self._targets.searchsorted(bounds))]
-        if besides:
-            start = besides.address - self._base
-            places = places[(places < start) | (places >= start + besides.size)]
-        containing = self._program.functions.containing
-        found = (containing(self._base + place) for place in places.tolist())
+        base, containing = self._base, self._program.functions.containing
+        first = self._targets.searchsorted(addresses.start - base)
+        stop = self._targets.searchsorted(addresses.stop - base)
+        own = range(besides.address - base, besides.end - base) if besides else ()
+        places = filterfalse(own.__contains__, self._places[first:stop].tolist())
+        found = (containing(base + place) for place in places)
         return [function for function in dict.fromkeys(found) if function]
 
 

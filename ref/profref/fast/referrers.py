@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from profref.bolt.program.binary import Program
 from profref.bolt.program.functions import Function
+from profref.fast.remember import remembered
 
 if TYPE_CHECKING:
     from profref.fast.references import References
@@ -14,6 +15,7 @@ WORTH_SCANNING = 32 * 1024
 
 
 class ScannedProgram(Program):
+    @remembered
     def referrers(self, addresses: range, besides: Function | None = None) -> list[Function]:
         if not self._references:
             return super().referrers(addresses, besides)

@@ -8,10 +8,11 @@ A location is a kind, a name and a hexadecimal offset. Kinds 0 and 3 have no sym
 """
 
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from profref.diagnostics import Diagnostics, InputError
 from profref.formats.detect import FileKind
@@ -25,9 +26,12 @@ from profref.formats.profile_syntax import (
     text_of,
 )
 from profref.formats.source import open_source, quote
+from profref.limits import MAX_COUNT
 from profref.model.fdata import Edge, Fdata, Location, Taken
 
 BOLTED_HEADER = "boltedcollection"
+Count = TypeVar("Count", int, Taken)
+
 BASIC_HEADER = "no_lbr"
 
 _NAME_AND_OFFSET = r" ((?:[^ \\]++|\\.)+) +([0-9a-fA-F]{1,16}) +"
@@ -121,23 +125,25 @@ def _lines(fdata: Fdata) -> Iterator[str]:
     if fdata.bolted:
         yield BOLTED_HEADER
     for place in sorted(fdata.hits, key=_place_order):
-        yield f"{_spell(place)} {checked(fdata.hits[place], place.name)}"
-    for edge in sorted(fdata.branches, key=_edge_order):
-        (source, target), (times, mispredicted) = edge, fdata.branches[edge]
-        checked(times, source.name or target.name)
-        yield f"{_spell(source)} {_spell(target)} {mispredicted} {times}"
-    for edge in sorted(fdata.loads, key=_edge_order):
-        count = checked(fdata.loads[edge], edge.function)
-        yield f"{_spell(edge.source, 3)} {_spell(edge.target, 3)} {count}"
+        yield f"{_code[place.name]} {place.offset:x} {checked(fdata.hits[place], place.name)}"
+    for edges in _by_function(fdata.branches):
+        for _, start, _, end, origin, goal, (times, mispredicted) in edges:
+            if not 0 <= times <= MAX_COUNT:
+                checked(times, origin or goal)
+            yield f"{_code[origin]} {start:x} {_code[goal]} {end:x} {mispredicted} {times}"
+    for loads in _by_function(fdata.loads):
+        for _, start, _, end, origin, goal, count in loads:
+            checked(count, origin or goal)
+            yield f"{_spell(origin, 3)} {start:x} {_spell(goal, 3)} {end:x} {count}"
 
 
-def _spell(location: Location, nameless_kind: int = 0) -> str:
-    if not location.name:
-        return f"{nameless_kind} [unknown] {location.offset:x}"
-    return f"{nameless_kind + 1} {_escaped[location.name]} {location.offset:x}"
+def _spell(name: str, nameless_kind: int = 0) -> str:
+    if not name:
+        return f"{nameless_kind} [unknown]"
+    return f"{nameless_kind + 1} " + name.replace("\\", "\\\\").replace(" ", "\\ ")
 
 
-_escaped = Memo[str, str](lambda name: name.replace("\\", "\\\\").replace(" ", "\\ "), 1 << 16)
+_code = Memo(_spell, 1 << 16)
 _encoded = Memo(encode, 1 << 16)
 
 
@@ -145,7 +151,11 @@ def _place_order(location: Location) -> tuple[bytes, int]:
     return encode(location.name), location.offset
 
 
-def _edge_order(edge: Edge) -> tuple[bytes, bool, int, bytes, int]:
-    """By function, source and target. Entries from unknown code close their function."""
-    (source, start), (target, end) = edge
-    return _encoded[source or target], not source, start, _encoded[target], end
+def _by_function(
+    counts: Mapping[Edge, Count],
+) -> Iterator[list[tuple[bool, int, bytes, int, str, str, Count]]]:
+    """Each function's, by source and target. Entries from unknown code close their function."""
+    rows = defaultdict(list)
+    for ((origin, start), (goal, end)), count in counts.items():
+        rows[origin or goal].append((not origin, start, _encoded[goal], end, origin, goal, count))
+    return (sorted(rows[name]) for name in sorted(rows, key=encode))

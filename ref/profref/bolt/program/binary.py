@@ -22,6 +22,8 @@ from profref.image.symbols import STT_FUNC
 
 """Where the addresses of kernels start, on both architectures."""
 
+_INVALID, _INDIRECT_JUMP = Kind.INVALID, Kind.INDIRECT_JUMP  # Looking up a member is slow.
+
 
 @dataclass(frozen=True, slots=True)
 class Body:
@@ -34,6 +36,7 @@ class Body:
     """The place in `instructions` of the one that starts at an address."""
     branches: Sequence[Instruction]
     """Those that are not plain."""
+    indirect_jumps: Sequence[Instruction]
     addresses_used: Sequence[tuple[int, int]]
     undecodable: int | None
     """The address at which decoding failed."""
@@ -149,7 +152,7 @@ class Program:
         undecodable = None
         for code in self.without_islands(function.address, function.end):
             decoded = list(self.architecture.decode(code.data, code.address))
-            invalid = next((i.address for i in decoded if i.kind and i.kind is Kind.INVALID), None)
+            invalid = next((i.address for i in decoded if i.kind is _INVALID), None)
             instructions += (
                 decoded if invalid is None else [i for i in decoded if i.address < invalid]
             )
@@ -158,11 +161,13 @@ class Program:
                 # Zeros up to the end are padding, though they need not decode.
                 undecodable = invalid if any(code.data[invalid - code.address :]) else None
                 break
+        branches = [instruction for instruction in instructions if instruction.kind]
         return Body(
             self.code(function.address, function.size),
             instructions,
             {instruction.address: place for place, instruction in enumerate(instructions)},
-            [instruction for instruction in instructions if instruction.kind],
+            branches,
+            [branch for branch in branches if branch.kind is _INDIRECT_JUMP],
             addresses_used,
             undecodable,
         )

@@ -137,10 +137,11 @@ class Analysis(Survey):
 
         pointers, pads = self.pointers(function), self.landing_pads(function)
         held = self._held(function)
+        inside, call = range(function.address, function.end), Kind.CALL
         targets: dict[int, Sequence[int]] = {
-            i.address: [i.target]
-            for i in branches
-            if i.target and i.target in function and i.kind is not Kind.CALL
+            address: [target]
+            for address, _, kind, target in branches
+            if target and target in inside and kind is not call
         }
         outline = Outline(
             function.end,
@@ -172,10 +173,10 @@ class Analysis(Survey):
         """A jump through a constant pointer is a direct one. A branch to the padding, which is how
         compilers write `__builtin_unreachable`, is no branch at all."""
         body, fixed = self.program.body(function), self.jumps(function).fixed
-        instructions = list(body.instructions)
+        instructions, padding = list(body.instructions), function.end
         for branch in body.branches:
             place = body.index[branch.address]
-            if branch.target == function.end and function.size < function.reach:
+            if branch.target == padding and function.size < function.reach:
                 instructions[place] = branch._replace(kind=Kind.PLAIN, target=None)
             elif branch.address in fixed and fixed[branch.address] in function:
                 instructions[place] = branch._replace(kind=Kind.JUMP, target=fixed[branch.address])
@@ -185,8 +186,8 @@ class Analysis(Survey):
         """In strict mode, a jump that is not understood may go to any address held in data."""
         body, jumps = self.program.body(function), self.jumps(function)
         targets: dict[int, Sequence[int]] = {}
-        for jump in body.branches:
-            if jump.kind is not Kind.INDIRECT_JUMP or jump.address in jumps.fixed:
+        for jump in body.indirect_jumps:
+            if jump.address in jumps.fixed:
                 continue
             if table := jumps.through_table.get(jump.address):
                 cases = {t for t in self.table_entries(function, table) if t in function}
@@ -197,14 +198,14 @@ class Analysis(Survey):
 
     def _doubted_jumps(self, function: Function, graph: Graph) -> list[int]:
         """Strict mode forgets a table that shows only across blocks, but for a sole jump's."""
-        indirect = [block for block in graph.blocks if block.last.kind is Kind.INDIRECT_JUMP]
+        indirect = self._ending_indirectly(function, graph)
         if not self.strict or len(indirect) < 2:
             return []
         tabled = (b for b in indirect if b.last.address in self.jumps(function).through_table)
         return [block.last.address for block in tabled if not self._is_understood(function, block)]
 
     def _is_simple(self, function: Function, graph: Graph, held: set[int]) -> bool:
-        indirect = [block for block in graph.blocks if block.last.kind is Kind.INDIRECT_JUMP]
+        indirect = self._ending_indirectly(function, graph)
         if indirect and len(graph.blocks) == 1:
             return True
         if self.own_labels(function):
@@ -213,6 +214,10 @@ class Analysis(Survey):
             return not any(self._hides_pointer_table(function, block) for block in indirect)
         all_are_cases = held <= self.cases(function, of=function)
         return all_are_cases and all(self._is_understood(function, block) for block in indirect)
+
+    def _ending_indirectly(self, function: Function, graph: Graph) -> list[Block]:
+        blocks = graph.blocks if self.program.body(function).indirect_jumps else ()
+        return [block for block in blocks if block.last.kind is Kind.INDIRECT_JUMP]
 
     def _is_understood(self, function: Function, block: Block) -> bool:
         """A jump's form must show within its own block. Any other must follow an epilogue."""

@@ -1,6 +1,6 @@
 """A function, and the lookup of one by address."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -76,3 +76,13 @@ class Functions:
         """The function that has `address` in its body or in its padding."""
         function = self.before(address)
         return function if function and address < function.address + function.reach else None
+
+    def reaching_any(self, addresses: Iterable[int]) -> set[Function]:
+        ordered, found, place = sorted(addresses), set(), 0
+        while place < len(ordered):
+            found.add(self.reaching(ordered[place]))
+            following = bisect_right(self._starts, ordered[place])
+            if following == len(self._starts):
+                break
+            place = bisect_left(ordered, self._starts[following], place)
+        return set(filter(None, found))

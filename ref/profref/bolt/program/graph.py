@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from profref.image.arch import Instruction, Kind
 
-_ENDS_BLOCK = (Kind.RETURN, Kind.JUMP, Kind.CONDITIONAL, Kind.INDIRECT_JUMP)
+_JUMP = Kind.JUMP  # Looking up an enum member costs more than the test that it is for.
+_ENDS_BLOCK = frozenset({Kind.RETURN, Kind.JUMP, Kind.CONDITIONAL, Kind.INDIRECT_JUMP})
 _GOES_ON = (Kind.PLAIN, Kind.CALL, Kind.CONDITIONAL)
 _DIRECT_JUMPS = (Kind.JUMP, Kind.CONDITIONAL)
 
@@ -48,10 +49,18 @@ class Block:
     @property
     def successors(self) -> list[int]:
         """Their start addresses: branch targets, then the block that it falls into."""
-        outline, last = self._outline, self.last
-        found = [t for i in self.instructions[-2:] for t in outline.targets.get(i.address, ())]
-        goes_on = last.kind in _GOES_ON and last.address not in outline.traps
-        return [*found, self._following] if goes_on and self._following is not None else found
+        targets = self._outline.targets
+        found = [t for i in self.instructions[-2:] for t in targets.get(i.address, ())]
+        return [*found, self._following] if self._following and self._goes_on() else found
+
+    @property
+    def leads_to_next(self) -> bool:
+        """Whether the next block is a successor."""
+        following = self._following
+        return following is not None and (self._goes_on() or following in self.successors)
+
+    def _goes_on(self) -> bool:
+        return self.last.kind in _GOES_ON and self.last.address not in self._outline.traps
 
     @property
     def ends_in_call(self) -> bool:
@@ -85,7 +94,7 @@ def build_graph(
     instructions: Sequence[Instruction], index: Mapping[int, int], outline: Outline
 ) -> Graph:
     """`index` has the place of each instruction, by its address."""
-    ends = {place for place, i in enumerate(instructions) if i.kind and i.kind in _ENDS_BLOCK}
+    ends = {place for place, i in enumerate(instructions) if i.kind in _ENDS_BLOCK}
     ends.update(index[trap] for trap in outline.traps if trap in index)
     ends.discard(len(instructions) - 1)
     starts = {0, *(index[label] for label in outline.labels if label in index)}
@@ -103,7 +112,7 @@ def build_graph(
 
 def _joins_block(previous: Instruction, instruction: Instruction, outline: Outline) -> bool:
     """A conditional branch and the jump after it end one block together, as its two ways out."""
-    if instruction.kind is not Kind.JUMP or instruction.address not in outline.targets:
+    if instruction.kind is not _JUMP or instruction.address not in outline.targets:
         return False
     if previous.kind is Kind.CONDITIONAL:
         return previous.address in outline.targets

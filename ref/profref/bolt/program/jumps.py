@@ -7,7 +7,6 @@ from typing import NamedTuple
 from profref.bolt.program.binary import Program
 from profref.bolt.program.functions import Function
 from profref.bolt.program.machine import Dispatch, Form
-from profref.image.arch import Kind
 from profref.image.elf import SHF_WRITE
 
 
@@ -44,11 +43,10 @@ def find_jumps(program: Program, function: Function) -> Jumps:
         used = {address for _, address in body.addresses_used} & program.relocations.distances
         tables = (table_at(program, function, address) for address in used)
         jumps.tables = {table for table in tables if table and table.relative}
-    for jump in body.branches:
-        if jump.kind is Kind.INDIRECT_JUMP:
-            earlier = body.instructions[: body.index[jump.address] + 1]
-            if dispatch := program.machine.dispatch(body.code, earlier):
-                _classify(program, function, jump.address, dispatch, jumps)
+    for jump in body.indirect_jumps:
+        earlier = body.instructions[: body.index[jump.address] + 1]
+        if dispatch := program.machine.dispatch(body.code, earlier):
+            _classify(program, function, jump.address, dispatch, jumps)
     return jumps
 
 

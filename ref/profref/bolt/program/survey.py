@@ -42,7 +42,7 @@ class Survey:
         self._lite = (
             not self.strict and program.elf.machine is Machine.X86_64 if lite is None else lite
         )
-        self._sampled = sampled
+        self.sampled = sampled
         self._skipped = skipped
         self.function_at = cache(self._function_at)
         self.is_readable = cache(self._is_readable)
@@ -89,7 +89,7 @@ class Survey:
             return False
         if not self._lite:
             return True
-        return all(parent in self._sampled for parent in function.parents or [function])
+        return all(parent in self.sampled for parent in function.parents or [function])
 
     def _is_readable(self, function: Function) -> bool:
         """Whether BOLT decodes the function and keeps the result."""

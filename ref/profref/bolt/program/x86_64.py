@@ -12,7 +12,8 @@ from profref.image.arch import Instruction
 from profref.image.elf import Section
 
 # hlt, ud2 and ud1. The last can have prefixes: `-fsanitize-trap` writes `ud1 N(%eax),%eax`.
-_TRAP = re.compile(rb"(?=\xf4|[\x66\x67]{0,2}[\x40-\x4f]?\x0f[\x0b\xb9])")
+_TRAP_OPCODE = re.compile(rb"\xf4|\x0f[\x0b\xb9]")
+_TRAP = re.compile(rb"\xf4|[\x66\x67]{0,2}[\x40-\x4f]?\x0f[\x0b\xb9]")
 _COUNTING_BRANCH = re.compile(rb"\x67?[\xe0-\xe3]")  # loop, loope, loopne, jrcxz
 _ENDBR = b"\xf3\x0f\x1e"
 _BREAKPOINT = 0xCC
@@ -26,7 +27,9 @@ class X86:
     resolves_jump_tables = True
 
     def traps(self, code: Code) -> Iterator[int]:
-        return (code.address + match.start() for match in _TRAP.finditer(code.data))
+        for opcode in _TRAP_OPCODE.finditer(code.data):
+            places = range(max(opcode.start() - 3, 0), opcode.start() + 1)  # It may have prefixes.
+            yield from (code.address + place for place in places if _TRAP.match(code.data, place))
 
     def is_unsupported(self, code: Code, branch: Instruction) -> bool:
         return bool(_COUNTING_BRANCH.match(code.data, branch.address - code.address))

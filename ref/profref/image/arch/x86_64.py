@@ -39,6 +39,7 @@ _OPERANDS = [bytes([mode | number << 3]) + bytes(12) for mode in (0, 0xC0) for n
 """A memory and a register operand, with each value of the field that extends an opcode."""
 
 _PREFIX_NAMES = {b"\xf0": "lock", b"\xf2": "xacquire", b"\xf3": "xrelease"}
+_INVALID = Kind.INVALID
 _OPTIONS = DecoderOptions.NO_INVALID_CHECK
 
 _BRANCHES = {
@@ -74,7 +75,7 @@ class X86:
             if data[position] >= 0xF0 and _LONE_PREFIX.match(data, position):
                 kind, size = Kind.PLAIN, 1
                 decoder.position, decoder.ip = position + size, address + size
-            elif kind and kind is Kind.INVALID:
+            elif kind is _INVALID:
                 size = _invalid_size(data[position : position + self.longest_instruction])
                 decoder.position, decoder.ip = position + size, address + size
             elif kind:
