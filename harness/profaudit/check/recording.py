@@ -20,7 +20,7 @@ class RecordingReview:
     """`doctor`'s symptoms, from the pass over the trace that the reference has made anyway."""
 
     def __init__(self, reference: Reference, settings: Settings) -> None:
-        code = Code(reference.elf)
+        code = Code(reference.elf, reference.source_image)
         self._exams = [Examination(part, code) for part in reference.parts]
         self._max_unverified = settings.max_unverified
         self._symptoms = symptoms_of(reference, self._exams, settings.limits)

@@ -1,6 +1,7 @@
 """clang's sample profiles as tables."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 
@@ -43,6 +44,23 @@ def profile_size(profile: Profile) -> tuple[int, int]:
             entries += sum(map(len, function.calls.values()))
             weight += sum(function.body.values())
     return entries, weight
+
+
+def function_weights(
+    profile: Profile, false_calls: Collection[tuple[Frame, str]] = ()
+) -> Counter[str]:
+    """Inlined code counts for the function that it came from. clang never reaches what is nested
+    under one of the `false_calls`, which the source lacks."""
+    weights: Counter[str] = Counter()
+    waiting = list(reversed(profile.functions.values()))
+    while waiting:
+        function = waiting.pop()
+        if weight := sum(function.body.values()):
+            weights[function.name] += weight
+        for site, callees in function.inlinees.items():
+            caller = Frame(function.name, site)
+            waiting += (each for each in callees.values() if (caller, each.name) not in false_calls)
+    return weights
 
 
 def property_entry(name: str) -> Entry:

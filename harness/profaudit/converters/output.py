@@ -1,13 +1,15 @@
 """What a converter wrote, read by its content."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from profaudit.compare.bolt_profile import block_table, fdata_table, statistics_table, yaml_table
 from profaudit.compare.counters import counters_table
-from profaudit.compare.sample_profile import Rename, profile_table, property_entry
+from profaudit.compare.sample_profile import Rename, function_weights, profile_table, property_entry
 from profaudit.compare.table import Table
+from profaudit.compare.thresholds import own_weights
 from profref.diagnostics import Diagnostics, Notice
 from profref.formats.binary_profile_layout import Flaw, ProfileFormat
 from profref.formats.counters_text import read_counters
@@ -58,6 +60,12 @@ class Output:
             if fault := _FAULTS.get(notice.code):
                 table[property_entry(fault)] = 1
         return table
+
+    def weights(self, function_at: Callable[[int], str]) -> Counter[str]:
+        """By function, of those that have any."""
+        if isinstance(self.value, Profile):
+            return function_weights(self.value)
+        return +own_weights(self.table(function_at=function_at))
 
 
 def read_output(path: Path, kinds: frozenset[FileKind], expected: str, base: int = 0) -> Output:

@@ -10,7 +10,12 @@ from pathlib import Path
 from typing import Self
 
 from profaudit.compare.comparison import Comparison, equality
-from profaudit.compare.sample_profile import profile_size, unhasher, with_attributes_of_any_part
+from profaudit.compare.sample_profile import (
+    function_weights,
+    profile_size,
+    unhasher,
+    with_attributes_of_any_part,
+)
 from profaudit.compare.table import Entry, Table
 from profaudit.convert import without_deleted_marks
 from profaudit.converters.case import Case
@@ -98,6 +103,7 @@ class ProfgenReference(Reference):
         super().__init__(case, llvm_version, dialect)
         self.options = parse_options(case.flags, dialect)
         self._undecodable: dict[str, int | None] = {}
+        self._preinlined: Counter[str] = Counter()
         _require_a_conversion(self.options, case)
         if self.options.salvage:
             self.case = replace(case, salvage=True)
@@ -126,10 +132,12 @@ class ProfgenReference(Reference):
     @cached_property
     def final(self) -> Profile:
         if self.case.merged:
-            return total(self._of_each("finish", lambda part: part.final))
+            merged = total(self._of_each("finish", lambda part: part.final))
+            self._preinlined = sum((part._preinlined for part in self.parts), Counter[str]())
+            return merged
         options = through(self.options, (each.finishing for each in _ours(self.alterations)))
         inputs = self.raw, self.counters, self.symbolizer, options
-        return self._run("finish", lambda: pipeline.finish(*inputs))
+        return self._run("finish", lambda: pipeline.finish(*inputs, self._note_preinlined))
 
     @cached_property
     def symbolizer(self) -> Image:
@@ -444,7 +452,7 @@ class ProfgenReference(Reference):
     def miscounts(self) -> dict[str, Size]:
         if self.product is Stage.COUNTERS or self.why_not_judged(Stage.RAW):
             return {}
-        profiles = self.raw, self.final, self._unnested
+        profiles = self.raw, self.final, self._preinlined
         found = dict(context_miscounts(self.counters, *profiles, self.diagnostics))
         if self._may_lose_static_functions:
             whole = self.with_dialect(replace(self.dialect, functions_from_symbols=True))
@@ -452,9 +460,8 @@ class ProfgenReference(Reference):
             found |= {"static-functions-lost": size} if size.moved_percent else {}
         return found
 
-    def _unnested(self) -> Profile:
-        options = replace(self.options, nest_contexts=False)
-        return pipeline.finish(self.raw, self.counters, self.symbolizer, options).value
+    def _note_preinlined(self, profile: Profile) -> None:
+        self._preinlined = function_weights(profile)
 
     @property
     def _may_lose_static_functions(self) -> bool:

@@ -5,53 +5,40 @@ profiles, and not from a second, exact conversion.
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 
+from profaudit.compare.sample_profile import function_weights
 from profaudit.compare.thresholds import lost_hot
 from profaudit.converters.sizes import size_of
 from profaudit.results.check import Size
 from profref.diagnostics import Diagnostics
 from profref.model.counters import CounterProfile
-from profref.model.profile import Frame, Profile
+from profref.model.profile import Profile
 
 
 def context_miscounts(
     counters: CounterProfile | None,
     raw: Profile,
     final: Profile,
-    unnested: Callable[[], Profile],
+    preinlined: Counter[str],
     diagnostics: Diagnostics,
 ) -> Iterator[tuple[str, Size]]:
-    """`unnested` makes the final profile again, with its contexts apart."""
+    """`preinlined` has each function's weight as the pre-inliner left it. Nesting then takes the
+    counts of call sites from a caller too, and that is no loss."""
     tallies = diagnostics.account.tallies
     recursion = [each.facts for each in diagnostics.warnings if each.code == "lost-in-recursion"]
     twice, invented = tallies["calls-credited-twice"], tallies["tail-calls-invent-calls"]
     if not (twice or invented or recursion):
         return
-    right = _weights(raw)
+    right = function_weights(raw)
     if twice:
         yield "calls-credited-twice", size_of(twice, right.total())
     if invented and counters:
-        written, applied = _weights(final), _weights(final, counters.false_calls)
+        written, applied = function_weights(final), function_weights(final, counters.false_calls)
         moved = max(invented, written.total() - applied.total())
         lost = lost_hot(written, applied, rescaled=False)
         yield "tail-calls-invent-calls", size_of(moved, written.total(), lost)
     if recursion:
         part, whole = (sum(facts[key] for facts in recursion) for key in ("part", "whole"))
-        # Nesting takes the counts of call sites from a caller too, and that is no loss.
-        suspects = lost_hot(right, _weights(final), rescaled=False)
-        lost = lost_hot(right, _weights(unnested()), rescaled=False) if suspects else ()
+        lost = lost_hot(right, preinlined, rescaled=False)
         yield "lost-in-recursion", size_of(part, whole, lost)
-
-
-def _weights(profile: Profile, false_calls: Collection[tuple[Frame, str]] = ()) -> Counter[str]:
-    """By function. clang never reaches what is nested under a call that the source lacks."""
-    weights: Counter[str] = Counter()
-    waiting = list(profile.functions.values())
-    while waiting:
-        function = waiting.pop()
-        weights[function.name] += sum(function.body.values())
-        for site, callees in function.inlinees.items():
-            caller = Frame(function.name, site)
-            waiting += (each for each in callees.values() if (caller, each.name) not in false_calls)
-    return weights

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple, Self, TypeVar
 
 from profaudit.compare.comparison import Comparison
-from profaudit.compare.table import WEIGHTS, Entry, Table
+from profaudit.compare.table import Entry, Table
 from profaudit.consumer.obstacle import Obstacle
 from profaudit.converters.case import Case
 from profaudit.converters.output import Output, Value
@@ -294,11 +294,7 @@ class Reference(ABC):
 
     def samples(self) -> Samples:
         account = self.diagnostics.account
-        table = Output(self.compute(self.product)).table(function_at=self.function_at)
-        weights: Counter[str] = Counter()
-        for entry, count in table.items():
-            if count and entry.kind in WEIGHTS:
-                weights[entry.innermost] += count
+        weights = Output(self.compute(self.product)).weights(self.function_at)
         return Samples(
             account.read,
             account.used,

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 from profref.image import arch
 from profref.image.arch import Instruction, Kind
+from profref.image.binary import Image
 from profref.image.elf import Elf
 from profref.image.patches import Patch, Patches, PatchKind
 from profref.model.layout import PAGE_SIZE, page_start
@@ -35,8 +36,10 @@ Records = Mapping[tuple[int, int], int]
 class Code:
     """Needs neither symbols nor debug info. Addresses are ELF addresses."""
 
-    def __init__(self, elf: Elf) -> None:
+    def __init__(self, elf: Elf, image: Image | None = None) -> None:
+        """What `image` has decoded is not decoded again."""
         self.elf = elf
+        self._swept = image.code if image else None
         self._architecture = arch.for_elf(elf)
         self._bounds = [
             (each.address, each.address + (each.memory_size if elf.is_module else each.file_size))
@@ -75,6 +78,8 @@ class Code:
         """Whether control can get from `start` to `end` with no taken branch."""
         if not 0 <= end - start <= _LONGEST_RUN:
             return False
+        if self._swept and self._swept.is_straight(start, end):
+            return True
         while start < end and start in self._runs_to:
             start = self._runs_to[start]
         if start >= end:
@@ -165,6 +170,8 @@ class Code:
         return sorted(ends), ends
 
     def _at(self, address: int) -> Instruction | None:
+        if self._swept and (instruction := self._swept.at_hand(address)):
+            return instruction
         if not self.holds(address):
             return None
         data = self.elf.read(address, self._architecture.longest_instruction)

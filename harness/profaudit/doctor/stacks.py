@@ -20,6 +20,8 @@ from profref.image.binary import Image
 from profref.model.trace import Sample
 from profref.profgen.samples import call_before, in_prologue_or_epilogue
 
+_CALL, _RETURN = Kind.CALL, Kind.RETURN  # Looking up a member is slow.
+
 
 class _Stack(Enum):
     SOUND = auto()
@@ -127,11 +129,11 @@ def _open_calls(sample: Sample, bias: int, code: Code) -> list[int]:
         instruction = code.at(branch.source - bias)
         if instruction is None:
             break
-        if instruction.kind is Kind.RETURN:
+        if instruction.kind is _RETURN:
             returned += 1
-        elif instruction.kind is Kind.CALL and returned:
+        elif instruction.kind is _CALL and returned:
             returned -= 1
-        elif instruction.kind is Kind.CALL:
+        elif instruction.kind is _CALL:
             addresses.append(instruction.end)
     return addresses
 

@@ -1,10 +1,7 @@
 """`profgen.probes` for contexts. Many of them share each range, branch and caller."""
 
-from collections import defaultdict
-
 from profref.fast.remember import remembered
 from profref.fast.symbolizing import CallingFrames
-from profref.formats.memo import Memo
 from profref.image.binary import Image
 from profref.image.probes import ProbeNode, ProbeTable
 from profref.model.counters import Branch, CallSites, CounterProfile, Counters, Range
@@ -12,8 +9,8 @@ from profref.model.profile import Context, FunctionProfile, Location
 from profref.profgen import probes, recursion, tail_calls
 from profref.profgen.options import Options
 
-_Blocks = tuple[ProbeNode, list[Location], int]
-"""A node, its blocks in a range, and how many of those are its entry."""
+_Blocks = tuple[ProbeNode, list[Location], list[Location]]
+"""A node, a row of its blocks in a range, and those of them that are its entry."""
 _Call = tuple[ProbeNode, Location, Location, str | None]
 """A node, where the call is counted, where its target is, and the callee."""
 
@@ -39,8 +36,8 @@ class ContextProfiler(probes.ContextProfiler):
         self, counters: CounterProfile, image: Image, table: ProbeTable, options: Options
     ) -> None:
         super().__init__(counters, image, table, options)
-        self._blocks = Memo(self._group_blocks, 1 << 22)
-        self._calls = Memo(self._find_call, 1 << 22)
+        self._blocks = {span: self._group_blocks(span) for span in sorted(counters.all_ranges)}
+        self._calls = {branch: self._find_call(branch) for branch in counters.all_branches}
         self._frames: dict[CallSites, Context] = {(): ()}
 
     def add(self, sites: CallSites, counters: Counters) -> None:
@@ -61,7 +58,7 @@ class ContextProfiler(probes.ContextProfiler):
                     body[location] += count
                     function.total += count
                 if entry_blocks:
-                    entries[node] = entries.get(node, 0) + count * entry_blocks
+                    entries[node] = entries.get(node, 0) + count * len(entry_blocks)
         for node, count in entries.items():
             self.count_entries(contexts[node], entered[node], node, count)
         for branch, count in counters.branches.items():
@@ -83,12 +80,17 @@ class ContextProfiler(probes.ContextProfiler):
         return frames
 
     def _group_blocks(self, span: Range) -> list[_Blocks]:
-        groups: defaultdict[ProbeNode, list[Location]] = defaultdict(list)
-        entries: defaultdict[ProbeNode, int] = defaultdict(int)
-        for node, location in self.blocks_in(span):
-            groups[node].append(location)
-            entries[node] += location.line == probes.ENTRY_PROBE
-        return list(zip(groups, groups.values(), entries.values(), strict=True))
+        groups: list[_Blocks] = []
+        for probe in self._probes.in_range(*span):
+            if probe.is_call:
+                continue
+            if not groups or groups[-1][0] is not probe.node:
+                groups.append((probe.node, [], []))
+            location = self.location(probe.index, probe.discriminator)
+            groups[-1][1].append(location)
+            if location.line == probes.ENTRY_PROBE:
+                groups[-1][2].append(location)
+        return groups
 
     def _find_call(self, branch: Branch) -> _Call | None:
         call = self.call_at(branch[0])

@@ -1,4 +1,4 @@
-"""`profgen.unwinder`, over a tree of call stacks.
+"""`profgen.unwinder`, with each distinct call stack kept once.
 
 What a step does to the stack and to the counters depends on its two records alone. So that is
 worked out once for each pair, and a sample only tallies its steps under their stacks.
@@ -6,7 +6,7 @@ worked out once for each pair, and a sample only tallies its steps under their s
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from profref.fast.remember import remembered
 from profref.image.arch import Kind
@@ -40,9 +40,10 @@ class _Step:
 @dataclass(slots=True, eq=False)
 class _Stack:
     sites: CallSites
-    caller: "_Stack | None" = None
-    callees: dict[int, "_Stack"] = field(default_factory=dict)
-    steps: dict[_Step, int] = field(default_factory=dict)
+    callees: dict[int, "_Stack"]
+    caller: "_Stack | None"
+    """These two are the stacks that steps from here have led to."""
+    steps: dict[_Step, int]
 
 
 def _place(stack: _Stack) -> int:
@@ -54,12 +55,12 @@ class Unwinder(unwinder.Unwinder):
 
     def __init__(self, image: Image) -> None:
         super().__init__(image)
-        self._lost = _Stack(())
-        self._stacks: dict[CallSites, _Stack] = {(): _Stack(())}
+        self._lost = _Stack((), {}, None, {})
+        self._stacks: dict[CallSites, _Stack] = {}
         self._steps_before: defaultdict[int | None, dict[Branch, _Step]] = defaultdict(dict)
 
     def unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
-        stack = self._stacks.get(callers) or self._stack_of(callers)
+        stack = self._stack_of(callers)
         address, tally, steps = None, stack.steps, self._steps_before[None]
         for branch in branches:
             step = steps.get(branch)
@@ -77,10 +78,13 @@ class Unwinder(unwinder.Unwinder):
             if stack.steps:
                 self._count_under(stack)
             stack.callees.clear()  # These are cycles, which the collector would take long to find.
+        spans: defaultdict[Range | None, int] = defaultdict(int)
         for steps in self._steps_before.values():
             for step in steps.values():
-                self.tally_step(step.span, step.count)
+                spans[step.span] += step.count
             steps.clear()
+        for span, count in spans.items():
+            self.tally_step(span, count)
         self._stacks.clear()
         self._lost.steps.clear()
         return super().finish()
@@ -101,23 +105,23 @@ class Unwinder(unwinder.Unwinder):
     def _span(self, first: int, last: int) -> tuple[Range, bool]:
         return (first, last), can_fall_through(first, last, self.image)
 
-    def _stack_of(self, callers: CallSites) -> _Stack:
-        stack = self._stacks[()]
-        for site in callers:
-            stack = stack.callees.get(site) or self._push(stack, site)
-        return stack
-
-    def _push(self, stack: _Stack, site: int) -> _Stack:
-        sites = (*stack.sites, site)
-        self._stacks[sites] = stack.callees[site] = callee = _Stack(sites, stack)
-        return callee
+    def _stack_of(self, sites: CallSites) -> _Stack:
+        return self._stacks.get(sites) or self._stacks.setdefault(
+            sites, _Stack(sites, {}, None, {})
+        )
 
     def _undo(self, step: _Step, stack: _Stack) -> _Stack:
         if step.breaks or stack is self._lost:
             return self._lost
-        if step.pushes is not None:
-            return stack.callees.get(step.pushes) or self._push(stack, step.pushes)
-        return stack.caller if stack.caller and stack.sites[-1] == step.pops else stack
+        if (site := step.pushes) is not None:
+            if site not in stack.callees:
+                stack.callees[site] = callee = self._stack_of((*stack.sites, site))
+                callee.caller = stack
+            return stack.callees[site]
+        if not stack.sites or stack.sites[-1] != step.pops:
+            return stack
+        stack.caller = stack.caller or self._stack_of(stack.sites[:-1])
+        return stack.caller
 
     def _count_under(self, stack: _Stack) -> None:
         counters = self._unwound.counters

@@ -18,6 +18,7 @@ from profref.image.arch import Architecture, Instruction, Kind
 from profref.image.elf import Elf, ElfFile, Section
 
 _INVALID = Kind.INVALID  # Looking up an enum member costs more than the rest of a loop.
+_INDIRECT_JUMP = Kind.INDIRECT_JUMP
 _EXITS = frozenset({Kind.CALL, Kind.RETURN, Kind.JUMP})
 _PADDING = re.compile(
     rb"(?:\x1f\x20\x03\xd5|[\0\x90\xcc\xd4\x66\x2e]+|\x0f\x1f[\0\x40\x44\x80\x84])*"
@@ -33,6 +34,8 @@ class _Decoded(NamedTuple):
     invalid: list[Instruction]
     exits: list[int]
     """The addresses of the instructions that never fall through."""
+    is_simple: bool
+    """It has no indirect jump, and all of it decodes."""
 
 
 class Code:
@@ -54,6 +57,18 @@ class Code:
                 self._stretch(index)
                 return self._by_address.get(address)
         return instruction
+
+    def at_hand(self, address: int) -> Instruction | None:
+        """`at`, if that needs no decoding."""
+        return self._by_address.get(address)
+
+    def is_straight(self, start: int, end: int) -> bool:
+        """Whether one sweep at hand leads from `start` to `end` past no branch but conditional
+        ones. False says nothing."""
+        if start not in self._by_address or end not in self._by_address:
+            return False
+        stop, _ = self._next_stop[start]
+        return end <= stop and self._decoded[bisect_right(self._starts, start) - 1].is_simple
 
     def before(self, address: int) -> Instruction | None:
         """The last instruction that starts before `address`, however far back."""
@@ -80,7 +95,7 @@ class Code:
         found: list[Instruction] = []
         starts = self._starts
         for index in range(max(bisect_right(starts, first) - 1, 0), bisect_right(starts, last)):
-            instructions, addresses, _, _ = self._stretch(index)
+            instructions, addresses, *_ = self._stretch(index)
             found += instructions[bisect_left(addresses, first) : bisect_right(addresses, last)]
         return found
 
@@ -194,7 +209,8 @@ class Code:
             invalid = [i for i in special if i.kind is _INVALID]
             valid = [i for i in swept if i.kind is not _INVALID] if invalid else swept
             exits = [i.address for i in special if i.kind in _EXITS]
-            decoded = _Decoded(valid, [i.address for i in valid], invalid, exits)
+            is_simple = not invalid and all(i.kind is not _INDIRECT_JUMP for i in special)
+            decoded = _Decoded(valid, [i.address for i in valid], invalid, exits, is_simple)
             self._decoded[index] = decoded
             self._by_address.update(zip(decoded.addresses, valid, strict=True))
         return decoded

@@ -5,9 +5,9 @@ cold part, a clone, and also an unrelated static function that is called the sam
 """
 
 import re
-from bisect import bisect_right, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -75,6 +75,17 @@ class Functions:
 
     def range_at(self, address: int) -> FunctionRange | None:
         return self._range_at[address]
+
+    def ranges_at(self, addresses: Iterable[int]) -> Iterator[FunctionRange]:
+        """Every range that `range_at` gives for one of them, perhaps more than once."""
+        ordered, place = sorted(addresses), 0
+        while place < len(ordered):
+            address = ordered[place]
+            if part := self.range_at(address):
+                yield part
+            index = bisect_right(self._known_starts, address)
+            alike_until = self._known[self._known_starts[index - 1]][0] if index else address
+            place = bisect_left(ordered, alike_until, place + 1)
 
     def _find_range(self, address: int) -> FunctionRange | None:
         if index := bisect_right(self._known_starts, address):

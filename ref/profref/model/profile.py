@@ -20,6 +20,7 @@ class Location(NamedTuple):
 
 
 NOWHERE = Location(0, 0)
+_LONG_BODY = 20
 
 
 class Frame(NamedTuple):
@@ -66,6 +67,18 @@ class Attribute(IntFlag):
 _union: Callable[[Attribute, Attribute], Attribute] = cache(or_)  # Arithmetic on flags is slow.
 
 
+def add_bodies(body: dict[Location, int], more: dict[Location, int]) -> None:
+    if not body:
+        body.update(more)
+    elif len(more) < _LONG_BODY:
+        for location, count in more.items():
+            body[location] = body.get(location, 0) + count
+    else:  # Most of its counts are zeros, which only need a place.
+        body.update(dict.fromkeys(set(more).difference(body), 0))
+        for location, count in compress(more.items(), more.values()):
+            body[location] += count
+
+
 @dataclass(slots=True)
 class FunctionProfile:
     """The counts of one function, in one context or at one inlined call site."""
@@ -108,7 +121,7 @@ class FunctionProfile:
             for callees in function.inlinees.values():
                 pending.extend(callees.values())
 
-    def merge(self, other: "FunctionProfile", *, with_calls: bool = True) -> None:
+    def merge(self, other: "FunctionProfile") -> None:
         """Add `other`'s counts. Attributes are not merged: only a new inlinee brings its own."""
         pending: list[tuple[FunctionProfile, FunctionProfile]] = [(self, other)]
         while pending:
@@ -116,15 +129,8 @@ class FunctionProfile:
             into.checksum = into.checksum or source.checksum
             into.total += source.total
             into.head += source.head
-            if body := into.body:
-                # Most counts are zeros, which only need a place.
-                if new := set(source.body).difference(body):
-                    body.update(dict.fromkeys(new, 0))
-                for location, count in compress(source.body.items(), source.body.values()):
-                    body[location] += count
-            else:
-                body.update(source.body)
-            for location, targets in source.calls.items() if with_calls else ():
+            add_bodies(into.body, source.body)
+            for location, targets in source.calls.items():
                 known = into.calls.setdefault(location, {})
                 for callee, count in targets.items():
                     known[callee] = known.get(callee, 0) + count
@@ -164,5 +170,6 @@ class Profile:
         """The profile of `context`, made if need be."""
         function = self.functions.get(context)
         if function is None:
-            function = self.functions[context] = FunctionProfile(context[-1].function)
+            function = FunctionProfile(context[-1].function, 0, 0, {}, {}, {})
+            self.functions[context] = function
         return function

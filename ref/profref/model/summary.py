@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from profref.model.profile import Attribute, FunctionProfile, Profile
+from profref.model.profile import Attribute, FunctionProfile, Profile, add_bodies
 
 MILLION = 1_000_000
 CUTOFFS = (
@@ -75,7 +75,12 @@ def summarize_profile(profile: Profile) -> Summary:
     for function in profile.functions.values():
         if function.name not in merged:
             merged[function.name] = FunctionProfile(function.name)
-        merged[function.name].merge(function, with_calls=False)
+        into = merged[function.name]
+        if function.inlinees:
+            into.merge(function)
+        else:  # As in nearly every context. A summary needs nothing else.
+            into.head += function.head
+            add_bodies(into.body, function.body)
     return summarize(merged.values())
 
 

@@ -40,18 +40,15 @@ _NO_CALL = Call(NOWHERE, "")
 class Node:
     """One context. It has no profile if it is only on the way to others."""
 
-    __slots__ = ("call", "children", "order", "parent", "profile")
+    __slots__ = ("call", "children", "function", "order", "parent", "profile")
 
     def __init__(self, order: Order, parent: "Node | None" = None, call: Call = _NO_CALL) -> None:
         self.order = order
         self.parent = parent
         self.call = call
+        self.function = call.callee
         self.profile: FunctionProfile | None = None
         self.children: dict[Call, Node] = {}
-
-    @property
-    def function(self) -> str:
-        return self.call.callee
 
     def child(self, call: Call) -> "Node":
         """Made if need be."""
@@ -99,23 +96,14 @@ class Node:
 
 def build_tree(functions: dict[Context, FunctionProfile], options: Options) -> Node:
     """The tree shares the profiles that it is given."""
-    root = Node(visiting_order(options))
-    previous: Context = ()
-    path = [root]
+    root, call = Node(visiting_order(options)), cache(Call)
     for context, profile in functions.items():
-        # Neighbours share most of their callers, and comparing those is quicker than a lookup.
-        depth = min(len(context), len(previous))
-        while depth > 1 and context[: depth - 1] != previous[: depth - 1]:
-            depth -= 1
-        depth = max(depth - 1, 0)
-        del path[depth + 1 :]
-        node, site = path[-1], context[depth - 1].location if depth else NOWHERE
-        for function, location in context[depth:]:
+        node, site = root, NOWHERE
+        for function, location in context:
             # A plain tuple finds a Call, and is quicker to make.
             known = node.children.get((site, function))  # type: ignore[call-overload]
-            node, site = known or node.child(Call(site, function)), location
-            path.append(node)
-        node.profile, previous = profile, context
+            node, site = known or node.child(call(site, function)), location
+        node.profile = profile
     return root
 
 

@@ -9,7 +9,7 @@ from profref.image.binary import Image
 from profref.model.counters import CallSites, CounterContext, CounterProfile, Counters
 from profref.model.profile import Context
 from profref.profgen.gaps import Gaps
-from profref.profgen.options import Options
+from profref.profgen.options import UNLIMITED, Options
 from profref.profgen.recursion import CallingFrames, fold_recursion, innermost
 from profref.profgen.source import Source
 from profref.profgen.unwinder import context_of
@@ -18,10 +18,11 @@ from profref.profgen.unwinder import context_of
 def by_call_sites(stacks: Mapping[CallSites, Counters], options: Options) -> CounterProfile:
     """With probes, a context is the addresses of its calls. Inlining is left to the probes."""
     profile = CounterProfile(context_sensitive=True)
+    depths = {options.max_context_depth, options.max_unsymbolized_context_depth} - {UNLIMITED}
     for stack, counters in stacks.items():
         sites = fold_recursion(context_of(stack), options.compress_recursion)
-        sites = innermost(sites, options.max_context_depth)
-        sites = innermost(sites, options.max_unsymbolized_context_depth)
+        for depth in depths:
+            sites = innermost(sites, depth)
         _add(profile, sites, counters)
     return profile
 

@@ -21,7 +21,7 @@ def callee_at(target: int, image: Image) -> str | None:
 
 
 def functions_at(addresses: Iterable[int], image: Image) -> set[Function]:
-    return {part.function for part in map(image.functions.range_at, set(addresses)) if part}
+    return {part.function for part in image.functions.ranges_at(addresses)}
 
 
 def sampled_functions(profile: CounterProfile, image: Image) -> set[Function]:
@@ -57,7 +57,8 @@ def entry_count(function: FunctionProfile) -> int:
     """How often a context was entered: its head count, or else its first line's count."""
     if function.head:
         return function.head
-    line, site = min(function.body, default=None), min(function.inlinees, default=None)
+    line = min(function.body) if function.body else None
+    site = min(function.inlinees) if function.inlinees else None
     if site is not None and (line is None or site <= line):
         count = sum(map(entry_count, function.inlinees[site].values()))
     else:

@@ -25,7 +25,10 @@ from profref.profgen.options import Options
 from profref.profgen.preinliner import PreInliner
 from profref.profgen.sizes import Sizes
 from profref.profgen.source import Source
-from profref.profgen.thresholds import thresholds_of
+from profref.profgen.thresholds import Thresholds, thresholds_of
+
+Watcher = Callable[[Profile], None]
+"""Is shown a profile on its way, and must not keep it."""
 
 
 def open_image(
@@ -130,24 +133,37 @@ def symbolize(
 
 
 def finish(
-    raw: Profile, counters: CounterProfile | None, image: Image, options: Options
+    raw: Profile,
+    counters: CounterProfile | None,
+    image: Image,
+    options: Options,
+    on_preinlined: Watcher | None = None,
 ) -> Staged[Profile]:
     """Post-process `raw`, which came from `counters`, or with None from a file."""
     profile = replace(raw)
     if not (raw.context_sensitive and options.preinliner):  # That makes its own copies.
         profile.functions = {context: each.copy() for context, each in raw.functions.items()}
-    return finish_in_place(profile, counters, image, options)
+    return finish_in_place(profile, counters, image, options, on_preinlined)
 
 
 def finish_in_place(
-    profile: Profile, counters: CounterProfile | None, image: Image, options: Options
+    profile: Profile,
+    counters: CounterProfile | None,
+    image: Image,
+    options: Options,
+    on_preinlined: Watcher | None = None,
 ) -> Staged[Profile]:
     """`finish`, for a caller that has no more use for the raw profile."""
     diagnostics = Diagnostics()
     profile.flow_sensitive = image.flow_sensitive
     profile.symbols = image.symbol_list() if options.populate_profile_symbol_list else None
     if profile.context_sensitive:
-        _finish_contexts(profile, counters, image, options, diagnostics)
+        thresholds = thresholds_of(profile, options)
+        if options.preinliner:
+            _preinline(profile, thresholds, counters, image, options, diagnostics)
+            if on_preinlined:
+                on_preinlined(profile)
+        _trim_and_nest(profile, thresholds, options)
     elif options.trim_cold_profile:
         cold = thresholds_of(profile, options).cold
         profile.functions = trimming.drop_cold(profile.functions, cold)
@@ -167,31 +183,33 @@ def _mark_preinlined(profile: Profile) -> None:
             nested.attributes |= Attribute.SHOULD_BE_INLINED
 
 
-def _finish_contexts(
+def _preinline(
     profile: Profile,
+    thresholds: Thresholds,
     counters: CounterProfile | None,
     image: Image,
     options: Options,
     diagnostics: Diagnostics,
 ) -> None:
-    thresholds = thresholds_of(profile, options)
-    if options.preinliner:
-        before = _weight(profile)
-        root = build_tree(profile.functions, options)
-        size_of = _size_measure(root, counters, image, options)
-        preinliner = PreInliner(root, size_of, thresholds, options)
-        preinliner.run()
-        profile.functions, profile.preinlined = flatten_tree(root), True
-        lost = before - _weight(profile)
-        diagnostics.account.tallies["stranded-contexts"] += preinliner.stranded
-        diagnostics.account.tallies["lost-in-recursion"] += lost
-        diagnostics.warn_share(
-            "lost-in-recursion",
-            lost,
-            before,
-            "of head and total counts are lost, as in LLVM, where the pre-inliner "
-            "merges a recursive context into its own caller.",
-        )
+    before = _weight(profile)
+    root = build_tree(profile.functions, options)
+    size_of = _size_measure(root, counters, image, options)
+    preinliner = PreInliner(root, size_of, thresholds, options)
+    preinliner.run()
+    profile.functions, profile.preinlined = flatten_tree(root), True
+    lost = before - _weight(profile)
+    diagnostics.account.tallies["stranded-contexts"] += preinliner.stranded
+    diagnostics.account.tallies["lost-in-recursion"] += lost
+    diagnostics.warn_share(
+        "lost-in-recursion",
+        lost,
+        before,
+        "of head and total counts are lost, as in LLVM, where the pre-inliner "
+        "merges a recursive context into its own caller.",
+    )
+
+
+def _trim_and_nest(profile: Profile, thresholds: Thresholds, options: Options) -> None:
     # Contexts are held to a higher bar than functions: whatever is not hot is cold.
     merge = options.merge_cold_context
     if not options.preinliner if merge is None else merge:

@@ -13,6 +13,8 @@ from profref.image.binary import Image
 from profref.image.functions import Function
 from profref.model.counters import Branch, CallSites
 
+_MAY_ENTER = frozenset({Kind.CALL, Kind.JUMP, Kind.INDIRECT_JUMP})
+
 
 class TailCalls:
     def __init__(self, branches: Iterable[Branch], image: Image, max_depth: int) -> None:
@@ -34,8 +36,10 @@ class TailCalls:
 
     def _note(self, source: int, target: int) -> None:
         instruction = self._image.code.at(source)
+        if instruction is None or instruction.kind not in _MAY_ENTER:
+            return
         origin, goal = map(self._image.functions.range_at, (source, target))
-        if instruction is None or origin is None or goal is None:
+        if origin is None or goal is None:
             return
         if instruction.kind is Kind.CALL:
             self._callees[source].add(goal.function)

@@ -14,6 +14,9 @@ class ProbeKind(IntEnum):
     DIRECT_CALL = 2
 
 
+_BLOCK = ProbeKind.BLOCK  # Looking up a member is slow.
+
+
 class Probe(NamedTuple):
     address: int
     index: int  # type: ignore[assignment]  # It hides tuple.index, which nobody needs.
@@ -23,7 +26,7 @@ class Probe(NamedTuple):
 
     @property
     def is_call(self) -> bool:
-        return self.kind is not ProbeKind.BLOCK
+        return self.kind is not _BLOCK
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +72,7 @@ class ProbeTable:
         places = set(filter(is_place, {probe.address for probe in probes}))
         self._probes = sorted((p for p in probes if p.address in places), key=attrgetter("address"))
         self._addresses = [probe.address for probe in self._probes]
+        self._calls = {probe.address: probe for probe in reversed(self._probes) if probe.is_call}
 
     def in_range(self, first: int, last: int) -> Sequence[Probe]:
         """Both ends are included."""
@@ -79,4 +83,4 @@ class ProbeTable:
         return self.in_range(address, address)
 
     def call_at(self, address: int) -> Probe | None:
-        return next((probe for probe in self.at(address) if probe.is_call), None)
+        return self._calls.get(address)
