@@ -12,10 +12,14 @@ import yaml
 from profaudit.compare.thresholds import hot_functions, own_weights
 from profaudit.converters.output import PROFILES, read_output
 from profref.diagnostics import Diagnostics
+from profref.image.arch import Kind
 from profref.image.binary import Image
 
 TIMEOUT = 1800
 
+_INLINED_WITH_A_COUNT = re.compile(
+    r"remark: '([^']+)' inlined into .*(?:to match profiling context|\(hotness: [1-9])"
+)
 _APPLIED = re.compile(
     r"(?m)^(.*):(\d+):\d+: remark: Applied [1-9]\d* samples.*"
     r"(?:\n.*could not determine the original source location for (.*):(\d+):\d+)?"
@@ -27,18 +31,24 @@ def missed_by_clang(
     command: Sequence[str], binary: Path, profile: Path, folder: Path, hot_in: Path | None = None
 ) -> list[str]:
     """`command` builds `binary` in `folder`, but has no `-o`. A remark gives a count's line, and
-    the binary's debug info gives the function of that line, inlined or not."""
+    the binary's debug info gives the function of that line, inlined or not.
+
+    A function with no branch of its own runs as often as its call does. So it has its counts too
+    if clang inlines it by its record, or into a block with a count, whatever lines are left of it.
+    """
     with tempfile.TemporaryDirectory() as scratch:
         flags = [f"-fprofile-sample-use={profile}", "-Rpass-analysis=sample-profile"]
+        flags += ["-Rpass=inline", "-fdiagnostics-show-hotness"]
         log = _log([*command, *flags, "-fno-caret-diagnostics", f"-o{scratch}/out"], folder)
     places = (found[2:] if found[2] else found[:2] for found in _APPLIED.findall(log))
     applied = {(Path(file).name, int(line)) for file, line in places}
-    image, counted, with_code = Image(binary, Diagnostics()), set[str](), set[str]()
+    image, counted, branching = Image(binary, Diagnostics()), set[str](), set[str]()
     for symbol in image.symbols.functions:
         for instruction in image.code.between(symbol.address, symbol.address + symbol.size - 1):
             frames = image.frames_at(instruction.address)
             names = [_stem(frame.function) for frame in frames]
-            with_code.update(names)
+            if instruction.kind is Kind.CONDITIONAL:
+                branching.update(names[-1:])
             path, last = image.source_at(instruction.address) or ("", 0)
             if not (last and frames):
                 continue
@@ -46,10 +56,8 @@ def missed_by_clang(
             file, first = Path(path).name, last - frames[-1].location.line
             if first > 0 and any((file, line) in applied for line in range(first, last + 1)):
                 counted.update(names)
-    hot = _hot(hot_in or profile)
-    if image.probes:  # A function may leave probes and no instruction, and so no line to go by.
-        hot = [name for name in hot if _stem(name) in with_code]
-    return [name for name in hot if _stem(name) not in counted]
+    counted |= set(map(_stem, _INLINED_WITH_A_COUNT.findall(log))) - branching
+    return [name for name in _hot(hot_in or profile) if _stem(name) not in counted]
 
 
 def missed_by_bolt(binary: Path, profile: Path) -> list[str]:

@@ -96,10 +96,7 @@ def test_bolt_applies_a_fixture(binary, trace, tmp_path):
 @pytest.mark.skipif(not REAL, reason="PROFAUDIT_REAL is not set")
 @pytest.mark.parametrize("use", ["flat", "stacks", "bolt"])
 @pytest.mark.parametrize("program", real_programs.PROGRAMS[:4], ids=lambda each: each.name)
-def test_a_real_program_is_applied(program, use, tmp_path, request):
-    if (program.name, use) in (("rapidjson-clang-line", "flat"), ("duktape-clang-line", "stacks")):
-        reason = "clang's remarks give no count to a few small inlinees: see docs/check.md"
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+def test_a_real_program_is_applied(program, use, tmp_path):
     work = Path(REAL).resolve()
     work.mkdir(parents=True, exist_ok=True)
     real_programs.record(program, work, period=199, scale=0.2)
