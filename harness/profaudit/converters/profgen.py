@@ -199,7 +199,7 @@ class ProfgenReference(Reference):
 
     def _share_across_rules(self, original: Self) -> None:
         """Up to the raw profile, versions differ only in how they read the binary. So does
-        `--exact`, but for contexts of lines."""
+        `--exact`, but for contexts."""
         ours, theirs, counters = self.options, original.options, original.counters
         reading = pipeline.reading_for(ours)
         is_flat = counters and not counters.context_sensitive
@@ -207,7 +207,7 @@ class ProfgenReference(Reference):
             is_alike = pipeline.trusts_symbols(ours) == pipeline.trusts_symbols(theirs)
         else:
             is_alike = original.image.names_alike(reading)
-            is_alike &= bool(is_flat) or ours.exact == theirs.exact
+        is_alike &= bool(is_flat) or ours.exact == theirs.exact
         if original.image.probes or ours.use_dwarf_correlation:
             is_alike &= reading.probe_marks is original.image.probe_marks
         if ours.debug_binary:

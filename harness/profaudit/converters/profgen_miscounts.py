@@ -28,16 +28,18 @@ def context_miscounts(
     tallies = diagnostics.account.tallies
     recursion = [each.facts for each in diagnostics.warnings if each.code == "lost-in-recursion"]
     twice, invented = tallies["calls-credited-twice"], tallies["tail-calls-invent-calls"]
-    if not (twice or invented or recursion):
+    false_calls = counters.false_calls if counters else set()
+    if not (twice or false_calls or recursion):
         return
     right = function_weights(raw)
     if twice:
         yield "calls-credited-twice", size_of(twice, right.total())
-    if invented and counters:
-        written, applied = function_weights(final), function_weights(final, counters.false_calls)
-        moved = max(invented, written.total() - applied.total())
-        lost = lost_hot(written, applied, rescaled=False)
-        yield "tail-calls-invent-calls", size_of(moved, written.total(), lost)
+    if invented or (false_calls and raw.probe_based):
+        # Probes invent no count of a call, but the callee may still be nested under it.
+        written, applied = function_weights(final), function_weights(final, false_calls)
+        if moved := max(invented, written.total() - applied.total()):
+            lost = lost_hot(written, applied, rescaled=False)
+            yield "tail-calls-invent-calls", size_of(moved, written.total(), lost)
     if recursion:
         part, whole = (sum(facts[key] for facts in recursion) for key in ("part", "whole"))
         lost = lost_hot(right, preinlined, rescaled=False)

@@ -1,13 +1,17 @@
 """Frames that a stack lacks: that of a function which made a tail call, or kept no frame pointer.
 
-With lines, LLVM takes such a stack as it is, and so counts calls that never happened.
+With lines, LLVM takes such a stack as it is, and so counts calls that never happened. With
+probes it puts some frames back, and nests the callee under the wrong call where it cannot.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from itertools import pairwise
+from operator import itemgetter
 
-from profref.model.counters import CallSites
-from profref.model.profile import Frame
+from profref.image.binary import Image
+from profref.model.counters import CallSites, Counters, Range
+from profref.model.profile import Frame, Location
 from profref.profgen.source import Source
 
 
@@ -46,3 +50,42 @@ class Gaps:
     def _owner(self, address: int) -> str:
         frames = self._source.frames_at(address)
         return frames[0].function if frames else ""
+
+
+class ProbeGaps:
+    """With probes, a gap stays where the tail calls across it are not known, or not unique."""
+
+    def __init__(self, image: Image) -> None:
+        self._image = image
+
+    def lies_between(self, site: int, address: int) -> bool:
+        """A call of code with no probes, such as a linker's stub, says nothing of the source."""
+        call, probes, range_at = (
+            self._image.code.at(site),
+            self._image.probes,
+            self._image.functions.range_at,
+        )
+        called = range_at(call.target) if call and call.target else None
+        reached = range_at(address)
+        if not (probes and called and reached):
+            return False
+        return called.function is not reached.function and probes.any_in(called)
+
+    def whole_part(self, sites: CallSites, address: int) -> CallSites:
+        steps = enumerate(pairwise((*sites, address)), 1)
+        return sites[max((depth for depth, step in steps if self.lies_between(*step)), default=0) :]
+
+    def false_calls(self, contexts: Mapping[CallSites, Counters]) -> set[tuple[Frame, str]]:
+        """Those that the contexts would show if no tail call were restored."""
+        under: defaultdict[int, set[Range]] = defaultdict(set)
+        for sites, counters in contexts.items():
+            if sites:
+                under[sites[-1]].update(counters.ranges)
+        probes, found = self._image.probes, set()
+        for site, ranges in under.items():
+            for part in self._image.functions.ranges_at(map(itemgetter(0), ranges)):
+                if probes and self.lies_between(site, part.start):
+                    call, callee = probes.call_at(site), probes.first_owner(part)
+                    if call and callee:
+                        found.add((Frame(call.node.name, Location(call.index)), callee))
+        return found

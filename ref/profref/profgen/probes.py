@@ -17,6 +17,7 @@ from profref.model.profile import (
     leaf_frame,
 )
 from profref.profgen import functions
+from profref.profgen.gaps import ProbeGaps
 from profref.profgen.options import Options
 from profref.profgen.ranges import flatten
 from profref.profgen.recursion import CallingFrames
@@ -181,7 +182,9 @@ class ContextProfiler:
         """
         inliners, complete = self.inliners_of(node)
         if (top := node.top) not in callers:
-            restored = self._tail_calls.restore(sites, node.probes[0].address)
+            restored = self._tail_calls.restore(sites, address := node.probes[0].address)
+            if self._options.exact:
+                restored = ProbeGaps(self._image).whole_part(restored, address)
             callers[top] = self.calling_frames(self.frames_of(restored), self._options)
         known = callers[top] if complete else CallingFrames((), self._options)
         context = known.context(inliners, node.name)

@@ -77,10 +77,10 @@ def test_the_exact_preinliner_loses_no_count():
     assert weight(*exact) == weight(*exact, "--csspgo-preinliner=0")
 
 
-def entry_counts(profile):
+def entry_counts(profile, source=FOLLOWED / "tails.c", flag="-fdebug-info-for-profiling"):
     """What clang gives each function of tails.c; -1 is no profile."""
-    flags = ["-O2", "-g", "-fdebug-info-for-profiling", f"-fprofile-sample-use={profile}"]
-    ir = output_of(require("clang-22"), *flags, "-S", "-emit-llvm", FOLLOWED / "tails.c", "-o-")
+    flags = ["-O2", "-g", flag, f"-fprofile-sample-use={profile}"]
+    ir = output_of(require("clang-22"), *flags, "-S", "-emit-llvm", source, "-o-")
     counts = dict(re.findall(r'(?m)^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', ir))
     return {n: int(counts[m]) for n, m in re.findall(r"(?m)^define .*@(\w+)\(.* !prof (!\d+)", ir)}
 
@@ -96,6 +96,20 @@ def test_invented_calls_fail_where_clang_then_has_no_profile_of_a_hot_function(t
     assert "--exact" in result.deciding.mend
     assert all(entry_counts(theirs)[name] <= 0 < entry_counts(exact)[name] for name in lost)
     assert api.check(*TAILS, profile=exact, strict=True, truth=FOLLOWED / "tails.truth.json")
+
+
+def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wrong_call(tmp_path):
+    """`run` calls `choose`, which reaches `either` through `left` or through `right`."""
+    case = INPUTS / "profgen" / "tail-probe", INPUTS / "profgen" / "tail-probe.stacks.perfscript"
+    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
+    theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
+    exact.write_text(profile_of("profref-profgen", *case, "--format=text", "--exact"))
+    result = api.check(*case, profile=theirs)
+    assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
+    assert result.deciding.findings[0].size.lost_hot_functions == ("either",)
+    source = INPUTS / "profgen" / "tail.c", "-fpseudo-probe-for-profiling"
+    assert entry_counts(theirs, *source)["either"] <= 0 < entry_counts(exact, *source)["either"]
+    assert api.check(*case, profile=exact, strict=True)
 
 
 def test_invented_calls_are_a_note_where_clang_still_finds_the_counts():
