@@ -21,7 +21,7 @@ from profref.formats.perfscript.reader import Reader, is_comment
 from profref.formats.perfscript.tasks import MARK
 from profref.model.trace import Event, Sample
 
-BLOCK_SIZE = 1 << 19
+BLOCK_SIZE = 1 << 20
 """Large enough that the calls into NumPy cost little, small enough for the processor's cache."""
 WORTH_FORKING = 1 << 24
 
