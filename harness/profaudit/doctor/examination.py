@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
+from itertools import filterfalse
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -125,7 +126,9 @@ class Examination:
 
         counts = self._weigh(runs_of)
         held = set(filter(self.code.holds, set().union(*counts)))
-        return Counter({run: n for run, n in counts.items() if held.issuperset(run)})
+        for run in list(filterfalse(held.issuperset, counts)):
+            del counts[run]
+        return counts
 
     def _weigh(
         self, pairs_of: Callable[[Sample, int], Iterable[tuple[int, int]]]
@@ -137,9 +140,7 @@ class Examination:
                 alike[bias, sample.weight].update(pairs_of(sample, bias))
         counts: Counter[tuple[int, int]] = Counter()
         for (bias, weight), pairs in alike.items():
-            for (first, second), times in pairs.items():
-                pair = first - bias, second - bias
-                counts[pair] = counts.get(pair, 0) + times * weight
+            counts.update({(a - bias, b - bias): n * weight for (a, b), n in pairs.items()})
         return counts
 
     @cached_property

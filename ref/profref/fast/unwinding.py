@@ -18,6 +18,7 @@ from profref.profgen.samples import call_before
 from profref.profgen.unwinder import UNKNOWN_CALL, Unwound
 
 _CALL, _RETURN = Kind.CALL, Kind.RETURN
+_MOST_WAITING = 1 << 14
 
 
 @dataclass(slots=True, eq=False)
@@ -55,11 +56,23 @@ class Unwinder(unwinder.Unwinder):
 
     def __init__(self, image: Image) -> None:
         super().__init__(image)
+        self._waiting: list[tuple[CallSites, Sequence[Branch], int]] = []
         self._lost = _Stack((), {}, None, {})
         self._stacks: dict[CallSites, _Stack] = {}
         self._steps_before: defaultdict[int | None, dict[Branch, _Step]] = defaultdict(dict)
 
     def unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
+        self._waiting.append((callers, branches, weight))
+        if len(self._waiting) >= _MOST_WAITING:
+            self._unwind_waiting()
+
+    def _unwind_waiting(self) -> None:
+        """Samples of one place go together, so that their steps are in the processor's cache."""
+        for sample in sorted(self._waiting, key=lambda sample: sample[1][:1]):
+            self._unwind(*sample)
+        self._waiting.clear()
+
+    def _unwind(self, callers: CallSites, branches: Sequence[Branch], weight: int) -> None:
         stack = self._stack_of(callers)
         address, tally, steps = None, stack.steps, self._steps_before[None]
         for branch in branches:
@@ -73,6 +86,7 @@ class Unwinder(unwinder.Unwinder):
                 tally = stack.steps
 
     def finish(self) -> Unwound:
+        self._unwind_waiting()
         # With a function's stacks together, later stages find its data in the processor's cache.
         for stack in (*sorted(self._stacks.values(), key=_place), self._lost):
             if stack.steps:

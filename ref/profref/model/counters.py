@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import itemgetter
 
 from profref.model.profile import Context, Frame
 
@@ -54,3 +55,9 @@ class CounterProfile:
     def all_call_sites(self) -> frozenset[int]:
         sites = (context for context in self.contexts if context and isinstance(context[0], int))
         return frozenset[int]().union(*sites)
+
+    @cached_property
+    def all_addresses(self) -> list[int]:
+        """In order: the call sites, the starts of the ranges and both ends of the branches."""
+        starts = map(itemgetter(0), self.all_ranges)
+        return sorted(self.all_call_sites.union(starts, *self.all_branches))

@@ -1,7 +1,6 @@
 """Rules about whole functions, which line and probe profiles share."""
 
 from collections.abc import Iterable
-from operator import itemgetter
 
 from profref.image.binary import Image
 from profref.image.functions import Function
@@ -26,8 +25,7 @@ def functions_at(addresses: Iterable[int], image: Image) -> set[Function]:
 
 def sampled_functions(profile: CounterProfile, image: Image) -> set[Function]:
     """The functions that hold a call site of a context, a range or an end of a branch."""
-    starts = map(itemgetter(0), profile.all_ranges)
-    return functions_at(profile.all_call_sites.union(starts, *profile.all_branches), image)
+    return functions_at(profile.all_addresses, image)
 
 
 def ranges_to_zero_fill(counters: Counters, image: Image, options: Options) -> list[Range]:
