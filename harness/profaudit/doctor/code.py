@@ -80,9 +80,9 @@ class Code:
             return False
         if self._swept and self._swept.is_straight(start, end):
             return True
-        while start < end and start in self._runs_to:
+        while self._runs_to.get(start, end + 1) <= end:
             start = self._runs_to[start]
-        if start >= end:
+        if start == end or self._runs_to.get(start, -1) == self._runs_to.get(end):
             return True
         between = list(self._architecture.decode(self.elf.read(start, end - start), start))
         special = [each for each in between if each.kind and each.kind is not _CONDITIONAL]
