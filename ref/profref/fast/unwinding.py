@@ -68,7 +68,7 @@ class Unwinder(unwinder.Unwinder):
 
     def _unwind_waiting(self) -> None:
         """Samples of one place go together, so that their steps are in the processor's cache."""
-        for sample in sorted(self._waiting, key=lambda sample: sample[1][:1]):
+        for sample in sorted(self._waiting, key=lambda sample: tuple(sample[1][:1])):
             self._unwind(*sample)
         self._waiting.clear()
 
