@@ -16,7 +16,7 @@ def exact_if_that_agrees(reference: Reference, outcome: Outcome) -> Reference:
     """A profile must not fail for being right where LLVM's tool is wrong."""
     product = reference.product
     output = outcome.runs[product].output
-    if output and not reference.compare(product, output).agrees and reference.miscounts:
+    if output and not reference.compare(product, output).agrees and reference.may_differ_from_exact:
         with suppress(ProfrefError):
             exact = reference.exact()
             if exact.compare(product, output).agrees:

@@ -53,9 +53,10 @@ from profref.image.elf import Elf
 from profref.image.functions import Function
 from profref.image.names import source_function
 from profref.model.counters import EXTERNAL, CounterProfile, Range
-from profref.model.profile import Profile
+from profref.model.profile import Frame, Profile
 from profref.profgen import pipeline
 from profref.profgen.density import density_of
+from profref.profgen.gaps import ProbeGaps
 from profref.profgen.options import Options, OutputFormat
 from profref.profgen.string_hash import CxxLibrary
 from profref.versions import DEFAULT, Trait, features_of, has
@@ -453,12 +454,18 @@ class ProfgenReference(Reference):
         if self.product is Stage.COUNTERS or self.why_not_judged(Stage.RAW):
             return {}
         profiles = self.raw, self.final, self._preinlined
-        found = dict(context_miscounts(self.counters, *profiles, self.diagnostics))
+        found = dict(context_miscounts(self._false_calls, *profiles, self.diagnostics))
         if self._may_lose_static_functions:
             whole = self.with_dialect(replace(self.dialect, functions_from_symbols=True))
             size = size_between(*whole.tables(Stage.FINAL, self.output(Stage.FINAL)))
             found |= {"static-functions-lost": size} if size.moved_percent else {}
         return found
+
+    @property
+    def may_differ_from_exact(self) -> bool:
+        """`--exact` cuts a context at a missing frame, even where that costs clang nothing."""
+        has_contexts = self.counters is not None and self.counters.context_sensitive
+        return has_contexts or super().may_differ_from_exact
 
     def _note_preinlined(self, profile: Profile) -> None:
         self._preinlined = function_weights(profile)
@@ -475,8 +482,16 @@ class ProfgenReference(Reference):
 
     @property
     def false_calls(self) -> set[tuple[str, str]]:
-        calls = self.counters.false_calls if self.counters else ()
-        return {(caller.function, callee) for caller, callee in calls}
+        return {(caller.function, callee) for caller, callee in self._false_calls}
+
+    @cached_property
+    def _false_calls(self) -> set[tuple[Frame, str]]:
+        counters = self.counters
+        if not counters or self.options.exact:
+            return set()
+        if counters.context_sensitive and self.image.probes:
+            return ProbeGaps(self.image).false_calls(counters)
+        return counters.false_calls
 
     def for_counters(self) -> "ProfgenReference":
         kept = self.flags_without(*_COUNTER_FLAGS, *_FORMAT_FLAGS, *_SHORTEN_CONTEXTS)

@@ -12,12 +12,11 @@ from profaudit.compare.thresholds import lost_hot
 from profaudit.converters.sizes import size_of
 from profaudit.results.check import Size
 from profref.diagnostics import Diagnostics
-from profref.model.counters import CounterProfile
-from profref.model.profile import Profile
+from profref.model.profile import Frame, Profile
 
 
 def context_miscounts(
-    counters: CounterProfile | None,
+    false_calls: set[tuple[Frame, str]],
     raw: Profile,
     final: Profile,
     preinlined: Counter[str],
@@ -28,7 +27,6 @@ def context_miscounts(
     tallies = diagnostics.account.tallies
     recursion = [each.facts for each in diagnostics.warnings if each.code == "lost-in-recursion"]
     twice, invented = tallies["calls-credited-twice"], tallies["tail-calls-invent-calls"]
-    false_calls = counters.false_calls if counters else set()
     if not (twice or false_calls or recursion):
         return
     right = function_weights(raw)

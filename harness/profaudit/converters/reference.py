@@ -292,6 +292,10 @@ class Reference(ABC):
         """Those of LLVM's that the product follows, by their ids in the ledger."""
         return {}
 
+    @property
+    def may_differ_from_exact(self) -> bool:
+        return bool(self.miscounts)
+
     def samples(self) -> Samples:
         account = self.diagnostics.account
         weights = Output(self.compute(self.product)).weights(self.function_at)

@@ -4,14 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, repeat
-from typing import cast
 
 from profref.diagnostics import Diagnostics, Drop
 from profref.image.binary import Image
 from profref.model.counters import EXTERNAL, Branch, CallSites, CounterProfile, Counters, Range
 from profref.model.trace import BranchRecord, Sample
 from profref.profgen import contexts, ranges, samples
-from profref.profgen.gaps import ProbeGaps
 from profref.profgen.options import Options
 from profref.profgen.source import Source
 from profref.profgen.unwinder import Unwinder
@@ -107,11 +105,7 @@ class SampleCounter:
         ranges.report_odd_ranges(unwound.all_ranges, image, diagnostics, detailed)
         self._report_unwinding(unwound.surprises)
         if image.probes:
-            counters = contexts.by_call_sites(unwound.counters, options)
-            if not options.exact:
-                sites = cast("dict[CallSites, Counters]", counters.contexts)
-                counters.false_calls = ProbeGaps(image).false_calls(sites)
-            return counters
+            return contexts.by_call_sites(unwound.counters, options)
         return self.source_contexts.by_frames(unwound.counters, diagnostics)
 
     def _flat_counters(self) -> Counters:

@@ -5,12 +5,13 @@ probes it puts some frames back, and nests the callee under the wrong call where
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from itertools import pairwise
 from operator import itemgetter
+from typing import cast
 
 from profref.image.binary import Image
-from profref.model.counters import CallSites, Counters, Range
+from profref.model.counters import CallSites, CounterProfile, Counters
 from profref.model.profile import Frame, Location
 from profref.profgen.source import Source
 
@@ -75,17 +76,29 @@ class ProbeGaps:
         steps = enumerate(pairwise((*sites, address)), 1)
         return sites[max((depth for depth, step in steps if self.lies_between(*step)), default=0) :]
 
-    def false_calls(self, contexts: Mapping[CallSites, Counters]) -> set[tuple[Frame, str]]:
-        """Those that the contexts would show if no tail call were restored."""
-        under: defaultdict[int, set[Range]] = defaultdict(set)
-        for sites, counters in contexts.items():
+    def false_calls(self, counters: CounterProfile) -> set[tuple[Frame, str]]:
+        """Those that the contexts would show if no tail call were restored.
+
+        The inlined copies of one call can have different targets, so one of them may be true.
+        """
+        starts: defaultdict[int, set[int]] = defaultdict(set)
+        steps: set[tuple[int, int]] = set()
+        for sites, counted in cast("dict[CallSites, Counters]", counters.contexts).items():
             if sites:
-                under[sites[-1]].update(counters.ranges)
-        probes, found = self._image.probes, set()
-        for site, ranges in under.items():
-            for part in self._image.functions.ranges_at(map(itemgetter(0), ranges)):
-                if probes and self.lies_between(site, part.start):
-                    call, callee = probes.call_at(site), probes.first_owner(part)
-                    if call and callee:
-                        found.add((Frame(call.node.name, Location(call.index)), callee))
-        return found
+                starts[sites[-1]].update(map(itemgetter(0), counted.ranges))
+                steps.update(pairwise(sites))
+        for site, addresses in starts.items():
+            steps.update((site, part.start) for part in self._image.functions.ranges_at(addresses))
+        gaps = {step for step in steps if self.lies_between(*step)}
+        if not gaps:
+            return set()
+        return self._calls(gaps) - self._calls((steps | counters.all_branches) - gaps)
+
+    def _calls(self, steps: Iterable[tuple[int, int]]) -> set[tuple[Frame, str]]:
+        probes, range_at = self._image.probes, self._image.functions.range_at
+        return {
+            (Frame(call.node.name, Location(call.index)), callee)
+            for site, address in steps
+            if probes and (call := probes.call_at(site)) and (part := range_at(address))
+            if (callee := probes.first_owner(part))
+        }

@@ -112,6 +112,21 @@ def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wron
     assert api.check(*case, profile=exact, strict=True)
 
 
+def test_a_call_is_not_invented_if_another_copy_of_its_probe_makes_it():
+    """`apply` is inlined twice: it calls `leaf`, and `via`, which jumps to `leaf`."""
+    notes = notes_of(FOLLOWED / "pointer", FOLLOWED / "pointer.perfscript", "llvm-profgen-22")
+    assert "tail-calls-invent-calls" not in notes
+
+
+@pytest.mark.parametrize("flag", ["--gen-cs-nested-profile=0", "--csspgo-preinliner=0"])
+def test_an_exact_profile_passes_where_the_missing_frame_costs_nothing(tmp_path, flag):
+    case = INPUTS / "profgen" / "tail-probe", INPUTS / "profgen" / "tail-probe.stacks.perfscript"
+    exact, flags = tmp_path / "exact", ["--format=text", flag]
+    exact.write_text(profile_of("profref-profgen", *case, *flags, "--exact"))
+    assert exact.read_text() != profile_of(require("llvm-profgen-22"), *case, *flags)
+    assert api.check(*case, profile=exact, flags=flags)
+
+
 def test_invented_calls_are_a_note_where_clang_still_finds_the_counts():
     assert "tail-calls-invent-calls" in notes_of(*TAILS, "llvm-profgen-22", RAW)
 
