@@ -490,7 +490,7 @@ class ProfgenReference(Reference):
         if not counters or self.options.exact:
             return set()
         if counters.context_sensitive and self.image.probes:
-            return ProbeGaps(self.image).false_calls(counters)
+            return ProbeGaps(self.image, counters).false_calls()
         return counters.false_calls
 
     def for_counters(self) -> "ProfgenReference":

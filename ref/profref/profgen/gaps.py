@@ -11,16 +11,21 @@ from operator import itemgetter
 from typing import cast
 
 from profref.image.binary import Image
-from profref.model.counters import CallSites, CounterProfile, Counters
+from profref.image.functions import Function
+from profref.model.counters import Branch, CallSites, CounterProfile, Counters
 from profref.model.profile import Frame, Location
+from profref.profgen.indirect_calls import IndirectCalls
 from profref.profgen.source import Source
 
 
 class Gaps:
-    """Only a direct call tells which function must come next."""
+    """A call's target is the function that must come next on the stack."""
 
-    def __init__(self, source: Source, stacks: Iterable[CallSites]) -> None:
+    def __init__(
+        self, source: Source, stacks: Iterable[CallSites], branches: Iterable[Branch]
+    ) -> None:
         self._source = source
+        self._indirect = IndirectCalls(branches, source.image, self._owner)
         self._seen: dict[tuple[int, str], bool] = {}
         steps: set[tuple[int, int]] = set()
         for sites in stacks:
@@ -31,9 +36,12 @@ class Gaps:
         """Whether one does, if a stack has `function` right under the call at `site`."""
         if (site, function) not in self._seen:
             call = self._source.image.code.at(site)
-            called = self._owner(call.target) if call and call.target is not None else ""
-            differs = called.partition(".")[0] != function.partition(".")[0]
-            self._seen[site, function] = bool(called and function) and differs
+            if call and call.target is not None:
+                called = self._owner(call.target)
+                differs = called.partition(".")[0] != function.partition(".")[0]
+                self._seen[site, function] = bool(called and function) and differs
+            else:
+                self._seen[site, function] = function in self._indirect.beyond(site)
         return self._seen[site, function]
 
     def whole_part(self, sites: CallSites) -> CallSites:
@@ -56,31 +64,32 @@ class Gaps:
 class ProbeGaps:
     """With probes, a gap stays where the tail calls across it are not known, or not unique."""
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, counters: CounterProfile) -> None:
         self._image = image
+        self._counters = counters
+        self._indirect = IndirectCalls(counters.all_branches, image, self._function_at)
 
     def lies_between(self, site: int, address: int) -> bool:
         """A call of code with no probes, such as a linker's stub, says nothing of the source."""
-        call, probes, range_at = (
-            self._image.code.at(site),
-            self._image.probes,
-            self._image.functions.range_at,
-        )
-        called = range_at(call.target) if call and call.target else None
-        reached = range_at(address)
-        if not (probes and called and reached):
+        call, probes = self._image.code.at(site), self._image.probes
+        reached = self._function_at(address)
+        if not (call and probes and reached):
             return False
-        return called.function is not reached.function and probes.any_in(called)
+        if call.target is None:
+            return reached in self._indirect.beyond(site)
+        called = self._image.functions.range_at(call.target)
+        return called is not None and called.function is not reached and probes.any_in(called)
 
     def whole_part(self, sites: CallSites, address: int) -> CallSites:
         steps = enumerate(pairwise((*sites, address)), 1)
         return sites[max((depth for depth, step in steps if self.lies_between(*step)), default=0) :]
 
-    def false_calls(self, counters: CounterProfile) -> set[tuple[Frame, str]]:
+    def false_calls(self) -> set[tuple[Frame, str]]:
         """Those that the contexts would show if no tail call were restored.
 
         The inlined copies of one call can have different targets, so one of them may be true.
         """
+        counters = self._counters
         starts: defaultdict[int, set[int]] = defaultdict(set)
         steps: set[tuple[int, int]] = set()
         for sites, counted in cast("dict[CallSites, Counters]", counters.contexts).items():
@@ -102,3 +111,7 @@ class ProbeGaps:
             if probes and (call := probes.call_at(site)) and (part := range_at(address))
             if (callee := probes.first_owner(part))
         }
+
+    def _function_at(self, address: int) -> Function | None:
+        part = self._image.functions.range_at(address)
+        return part.function if part else None

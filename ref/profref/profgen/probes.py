@@ -97,6 +97,7 @@ class ContextProfiler:
         self._image = image
         self._probes = probes
         self._options = options
+        self._gaps = ProbeGaps(image, counters)
         infers = options.infer_missing_frames and options.dialect.infers_missing_frames
         self._tail_calls = self.tail_calls(
             counters.all_branches if infers else (), image, options.max_search_depth
@@ -184,7 +185,7 @@ class ContextProfiler:
         if (top := node.top) not in callers:
             restored = self._tail_calls.restore(sites, address := node.probes[0].address)
             if self._options.exact:
-                restored = ProbeGaps(self._image).whole_part(restored, address)
+                restored = self._gaps.whole_part(restored, address)
             callers[top] = self.calling_frames(self.frames_of(restored), self._options)
         known = callers[top] if complete else CallingFrames((), self._options)
         context = known.context(inliners, node.name)

@@ -78,7 +78,7 @@ def test_the_exact_preinliner_loses_no_count():
 
 
 def entry_counts(profile, source=FOLLOWED / "tails.c", flag="-fdebug-info-for-profiling"):
-    """What clang gives each function of tails.c; -1 is no profile."""
+    """What clang gives each function of the source; -1 is no profile."""
     flags = ["-O2", "-g", flag, f"-fprofile-sample-use={profile}"]
     ir = output_of(require("clang-22"), *flags, "-S", "-emit-llvm", source, "-o-")
     counts = dict(re.findall(r'(?m)^(!\d+) = !\{!"function_entry_count", i64 (-?\d+)', ir))
@@ -109,6 +109,26 @@ def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wron
     assert result.deciding.findings[0].size.lost_hot_functions == ("either",)
     source = INPUTS / "profgen" / "tail.c", "-fpseudo-probe-for-profiling"
     assert entry_counts(theirs, *source)["either"] <= 0 < entry_counts(exact, *source)["either"]
+    assert api.check(*case, profile=exact, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "flag"),
+    [
+        ("handlers-line", "-fdebug-info-for-profiling"),
+        ("handlers-probe", "-fpseudo-probe-for-profiling"),
+    ],
+)
+def test_a_function_that_an_indirect_call_reaches_only_by_tail_calls(tmp_path, name, flag):
+    case = FOLLOWED / name, FOLLOWED / f"{name}.perfscript"
+    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
+    theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
+    exact.write_text(profile_of("profref-profgen", *case, "--format=text", "--exact"))
+    result = api.check(*case, profile=theirs)
+    assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
+    assert result.deciding.findings[0].size.lost_hot_functions == ("work",)
+    source = FOLLOWED / "handlers.c", flag
+    assert entry_counts(theirs, *source)["work"] < 0 <= entry_counts(exact, *source)["work"]
     assert api.check(*case, profile=exact, strict=True)
 
 
