@@ -170,7 +170,7 @@ def program_of(binary, version):
 
 
 @pytest.mark.parametrize(
-    "binary", ["blocks", "jumps", "jumps.plain", "arm", "shapes", "walk", "bat"]
+    "binary", ["blocks", "jumps", "jumps.plain", "arm", "shapes", "walk", "bat", "../followed/self"]
 )
 @given(seed=st.integers(0, 2**32), version=st.sampled_from([16, 19, 22]), exact=st.booleans())
 def test_edges_are_counted_alike(binary, seed, version, exact):

@@ -213,8 +213,10 @@ def aggregate_of(
     return counted.aggregate if options.parse_mem_profile else replace(counted.aggregate, loads={})
 
 
-def analyse(aggregate: Aggregate, program: Program, options: Options) -> Analysis:
-    return Analysis(
+def analyse(
+    aggregate: Aggregate, program: Program, options: Options, kind: type[Analysis] = Analysis
+) -> Analysis:
+    return kind(
         program,
         program.functions.reaching_any(sampled_addresses(aggregate)),
         options.dialect,
@@ -240,6 +242,7 @@ def attribute(
     options: Options,
     samples: Account | None = None,
     count_edges: Callable[..., Edges] = count_edges,
+    kind: type[Analysis] = Analysis,
 ) -> Staged[Conversion]:
     """Name every count by function and offset. If there is none, `samples` tells why."""
     diagnostics = Diagnostics()
@@ -247,7 +250,7 @@ def attribute(
     if options.impute_trace_fall_through:
         guessed = [] if options.preaggregated else list(doubtful_starts(aggregate))
         aggregate = impute_runs(aggregate, program)
-    analysis = analyse(aggregate, program, options)
+    analysis = analyse(aggregate, program, options, kind)
     bolted = program.bat is not None
     unverified: dict[str, str] = {}
     density = None

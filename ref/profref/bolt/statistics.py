@@ -28,7 +28,7 @@ def counts_as_profiled(function: Function, analysis: Analysis, decodes: bool) ->
     profile is for the original; so it counts, once, by its hot fragment."""
     bat = analysis.program.bat
     if not bat:
-        return analysis.flow(function).simple
+        return analysis.is_simple(function)
     if (
         function.fragments
         and function.address in bat.tables
@@ -36,7 +36,7 @@ def counts_as_profiled(function: Function, analysis: Analysis, decodes: bool) ->
     ):
         return True
     if decodes:
-        return analysis.flow(function).simple
+        return analysis.is_simple(function)
     return function.well_formed and not function.parents and not function.fragments
 
 

@@ -5,12 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from profref.bolt import counting, edges, offsets, pipeline
-from profref.bolt.edges import Edges
+from profref.bolt import counting, offsets, pipeline
 from profref.bolt.options import Options
 from profref.bolt.program.binary import Program
-from profref.bolt.program.flow import Analysis
-from profref.diagnostics import Diagnostics, Staged, accounting
+from profref.diagnostics import Account, Diagnostics, Staged, accounting
 from profref.fast.overlap import count_while_studying
 from profref.fast.reading import BulkReading
 from profref.fast.referrers import ScannedProgram
@@ -32,16 +30,16 @@ _MOST_RECORDS = 1 << 20
 open_program = partial(pipeline.open_program, kind=ScannedProgram)
 
 
-def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False) -> Edges:
+def attribute(
+    aggregate: Aggregate, program: Program, options: Options, samples: Account | None = None
+) -> Staged[pipeline.Conversion]:
     if len(aggregate.runs) < WORTH_ARRAYS:
-        return edges.count_edges(aggregate, analysis, exact=exact)
+        return pipeline.attribute(aggregate, program, options, samples)
 
-    from profref.fast.edges import count_edges as on_arrays
+    from profref.fast.edges import count_edges
+    from profref.fast.plain_functions import Analysis
 
-    return on_arrays(aggregate, analysis, exact=exact)
-
-
-attribute = partial(pipeline.attribute, count_edges=count_edges)
+    return pipeline.attribute(aggregate, program, options, samples, count_edges, Analysis)
 
 
 class BranchCounter(counting.BranchCounter):

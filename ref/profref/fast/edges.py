@@ -4,63 +4,49 @@ A run that plainly falls through one function only marks its first and last bloc
 not grow with the blocks that it crosses. Every other run, and every odd branch, goes to the rule.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, compress, repeat
+from collections.abc import Iterable, Mapping
+from itertools import chain, compress, filterfalse, repeat
 from operator import attrgetter, is_not
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from profref.bolt import edges as rules
 from profref.bolt.edges import Edges, Place
-from profref.bolt.program.flow import Analysis
-from profref.bolt.program.functions import Function
 from profref.fast.array_memo import Array, Numbers
 from profref.fast.pairs import paired, sums
+from profref.fast.plain_functions import Analysis, Blocks, Mask, Numbered, addresses_of
 from profref.image.arch import Kind
 from profref.model.fdata import Aggregate, Arrival, Run, Taken
 from profref.model.tuples import many, shared
 
-Mask = NDArray[np.bool_]
 _MOST = 2**62
 """Sums that stay below this are safe in an array."""
-
-
-def _addresses(values: Iterable[int]) -> Array:
-    return np.fromiter(values, np.uint64)
-
-
-class _Functions:
-    """The sampled functions, numbered by address."""
-
-    def __init__(self, analysis: Analysis) -> None:
-        self.all = sorted(analysis.sampled, key=attrgetter("address"))
-        self.starts = _addresses(each.address for each in self.all)
-        self._sizes = _addresses(min(each.size, each.reach) for each in self.all)
-
-    def holding(self, addresses: Array) -> Numbers:
-        """-1 for an address in none. The rule may still take that for a function's padding."""
-        numbers = self.starts.searchsorted(addresses, side="right") - 1
-        return np.where(addresses - self.starts[numbers] < self._sizes[numbers], numbers, -1)
-
-    def places(self, addresses: Array) -> list[Place]:
-        numbers = self.holding(addresses)
-        offsets = addresses - self.starts[numbers]
-        return many(Place, map(self.all.__getitem__, numbers.tolist()), offsets.tolist())
 
 
 class _Blocks:
     """Those of the simple functions, numbered by address."""
 
-    def __init__(self, functions: Sequence[Function], analysis: Analysis) -> None:
-        flows = map(analysis.flow, functions)
-        lists = [graph.blocks if graph and simple else () for graph, simple in flows]
-        blocks = list(chain.from_iterable(lists))
-        self.owners = np.arange(len(lists)).repeat(list(map(len, lists)))
-        self.starts = _addresses(map(attrgetter("start"), blocks))
-        self.lasts = _addresses(map(attrgetter("last.address"), blocks))
-        stops = ~np.fromiter(map(attrgetter("leads_to_next"), blocks), np.bool_)
-        self.chains = stops.cumsum() - stops
+    def __init__(self, functions: Numbered, analysis: Analysis) -> None:
+        plain = analysis.plain
+        flows = map(analysis.flow, filterfalse(plain.functions.__contains__, functions.all))
+        blocks = [block for graph, simple in flows if graph and simple for block in graph.blocks]
+        others = Blocks(
+            addresses_of(map(attrgetter("start"), blocks)),
+            addresses_of(map(attrgetter("last.address"), blocks)),
+            np.fromiter(map(attrgetter("leads_to_next"), blocks), np.bool_),
+            np.zeros(len(blocks), np.bool_),
+        )
+        order = np.concatenate([plain.blocks.starts, others.starts]).argsort()
+        both: Iterable[Any] = zip(plain.blocks, others, strict=True)
+        self.starts, self.lasts, leads_to_next, ends_in_call = Blocks._make(
+            np.concatenate(each)[order] for each in both
+        )
+        self.owners = functions.holding(self.starts)
+        self.is_plain = order < len(plain.blocks.starts)
+        self.follows_call = np.roll(ends_in_call & leads_to_next, 1)
+        """Known only of the blocks of plain functions."""
+        self.chains = (~leads_to_next).cumsum() - ~leads_to_next
         """Control can fall from a block to a later one that has the same number here."""
 
     def holding(self, addresses: Array) -> Numbers:
@@ -77,9 +63,9 @@ class _Runs:
         self.has_source = np.fromiter(map(isinstance, sources, repeat(int)), np.bool_)
         self.has_end = np.fromiter(map(is_not, ends, repeat(None)), np.bool_)
         self.sources, self.ends = np.zeros((2, len(runs)), np.uint64)
-        self.sources[self.has_source] = _addresses(compress(sources, self.has_source.tolist()))
-        self.ends[self.has_end] = _addresses(compress(ends, self.has_end.tolist()))
-        self.starts = _addresses(starts)
+        self.sources[self.has_source] = addresses_of(compress(sources, self.has_source.tolist()))
+        self.ends[self.has_end] = addresses_of(compress(ends, self.has_end.tolist()))
+        self.starts = addresses_of(starts)
         self.taken = np.fromiter(chain.from_iterable(runs.values()), np.int64).reshape(-1, 2)
 
 
@@ -87,15 +73,15 @@ def count_edges(aggregate: Aggregate, analysis: Analysis, *, exact: bool = False
     most = sum(chain.from_iterable(aggregate.runs.values()))
     longest = max((each.size for each in analysis.sampled), default=0)
     if not analysis.program.bat and 0 < most * longest < _MOST:
-        functions = _Functions(analysis)
-        if len((blocks := _Blocks(functions.all, analysis)).starts):
+        functions = Numbered(analysis.sampled)
+        if len((blocks := _Blocks(functions, analysis)).starts):
             return _Counting(aggregate, analysis, functions, blocks).edges(exact)
     return rules.count_edges(aggregate, analysis, exact=exact)
 
 
 class _Counting:
     def __init__(
-        self, aggregate: Aggregate, analysis: Analysis, functions: _Functions, blocks: _Blocks
+        self, aggregate: Aggregate, analysis: Analysis, functions: Numbered, blocks: _Blocks
     ) -> None:
         self._aggregate, self._analysis = aggregate, analysis
         self._functions, self._blocks = functions, blocks
@@ -103,6 +89,7 @@ class _Counting:
         self._senders = np.where(runs.has_source, functions.holding(runs.sources), -1)
         self._owners = functions.holding(runs.starts)
         self._firsts, self._lasts = blocks.holding(runs.starts), blocks.holding(runs.ends)
+        self._is_at_block = blocks.starts[self._firsts] == runs.starts
         self._returns = self._find_returns()
 
     def edges(self, exact: bool) -> Edges:
@@ -129,13 +116,16 @@ class _Counting:
 
     def _find_returns(self) -> Mask:
         runs, analysis, kind = self._runs, self._analysis, Kind.RETURN
-        has_graph = [analysis.flow(each).graph is not None for each in self._functions.all]
-        bodies = map(analysis.program.body, compress(self._functions.all, has_graph))
+        functions, plain = self._functions.all, analysis.plain
+        has_graph = [f in plain.functions or analysis.flow(f).graph is not None for f in functions]
+        unplain = filterfalse(plain.functions.__contains__, compress(functions, has_graph))
+        bodies = map(analysis.program.body, unplain)
         known = [each.address for body in bodies for each in body.branches if each.kind is kind]
+        known += plain.returns.tolist()
         is_known = np.array([*has_graph, False])[self._senders]
         others = filter(analysis.is_return, set(runs.sources[runs.has_source & ~is_known].tolist()))
-        stated = _addresses([*others, *self._aggregate.returns])
-        found: Mask = is_known & np.isin(runs.sources, _addresses(known)) | np.isin(
+        stated = addresses_of([*others, *self._aggregate.returns])
+        found: Mask = is_known & np.isin(runs.sources, addresses_of(known)) | np.isin(
             runs.sources, stated
         )
         return found & runs.has_source
@@ -147,16 +137,21 @@ class _Counting:
         is_plain &= (owners == blocks.owners[firsts]) & (blocks.starts[firsts] <= runs.starts)
         is_plain &= blocks.chains[firsts] == blocks.chains[self._lasts]
         # A return from itself, or an arrival at a later block, may continue a call.
-        is_at_later_block = (blocks.starts[firsts] == runs.starts) & (
-            runs.starts != self._functions.starts[owners]
+        is_own = self._senders == owners
+        is_at_later_block = self._is_at_block & (runs.starts != self._functions.starts[owners])
+        is_plain &= ~np.where(
+            blocks.is_plain[firsts],
+            is_own & self._returns & self._is_at_block & blocks.follows_call[firsts],
+            np.where(is_own, self._returns, is_at_later_block),
         )
-        is_plain &= ~np.where(self._senders == owners, self._returns, is_at_later_block)
         return is_plain
 
     def _plain_edges(self, is_branch: Mask, is_run: Mask) -> dict[tuple[Place, Place], Taken]:
         runs, blocks = self._runs, self._blocks
         changes = np.zeros((len(blocks.starts), 2), np.int64)
-        np.add.at(changes[:, 0], self._firsts[is_run], runs.taken[is_run, 0])
+        is_from_outside = self._senders != self._owners
+        continues_call = self._is_at_block & blocks.follows_call[self._firsts] & is_from_outside
+        np.add.at(changes[:, 0], (self._firsts - continues_call)[is_run], runs.taken[is_run, 0])
         np.subtract.at(changes[:, 0], self._lasts[is_run], runs.taken[is_run, 0])
         passes = changes.cumsum(axis=0)
         left = np.flatnonzero(passes[:, 0])
@@ -168,9 +163,15 @@ class _Counting:
             paired(*numbers.astype(np.uint64).reshape(2, -1)),
             np.concatenate([runs.taken[is_branch], passes[left]]),
         )
-        place = self._functions.places(addresses).__getitem__
+        place = self._places(addresses).__getitem__
         pairs = zip(map(place, sources.tolist()), map(place, targets.tolist()), strict=True)
         return dict(zip(pairs, shared(Taken, *taken.T.tolist()), strict=True))
+
+    def _places(self, addresses: Array) -> list[Place]:
+        functions = self._functions
+        numbers = functions.holding(addresses)
+        offsets = addresses - functions.starts[numbers]
+        return many(Place, map(functions.all.__getitem__, numbers.tolist()), offsets.tolist())
 
     def _add_lengths(self, edges: Edges, is_run: Mask) -> None:
         runs, functions = self._runs, self._functions.all

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import filterfalse
 
 import numpy as np
 from iced_x86 import Decoder
@@ -11,7 +10,8 @@ from profref.bolt.program import aarch64
 from profref.bolt.program.binary import Program
 from profref.bolt.program.functions import Function
 from profref.bolt.program.machine import Code
-from profref.fast.batch import Numbers
+from profref.fast.array_memo import Array
+from profref.fast.batch import Numbers, starts_of
 from profref.image.elf import Machine
 
 _PIECE = 1 << 22
@@ -23,7 +23,7 @@ class References:
     """As offsets from the lowest code, sorted by target. Calls to a start are of no use."""
 
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self._functions = list(program.functions)
         sections = [s for s in program.elf.sections if s.executable and s.has_bytes]
         base = self._base = min((section.address for section in sections), default=0)
         starts = np.array([*(function.address - base for function in program.functions), 2**62])
@@ -46,17 +46,25 @@ class References:
                         all_places.append(np.array([place - base]))
                         all_targets.append(np.array([target]))
         places, targets = np.concatenate(all_places), np.concatenate(all_targets)
+        by_place = places.argsort(kind="stable")
+        # Functions can nest, so a place may have several.
+        ends = np.array([min(function.end - base, 2**62) for function in self._functions], np.int64)
+        firsts, stops = (places[by_place].searchsorted(each) for each in (starts[:-1], ends))
+        sizes = stops - firsts
+        users = np.arange(len(sizes)).repeat(sizes)
+        targets = targets[by_place[np.arange(len(users)) + (firsts - starts_of(sizes))[users]]]
         order = targets.argsort()
-        self._places, self._targets = places[order], targets[order]
+        self._users, self._targets = users[order], targets[order]
+
+    def all(self) -> tuple[Numbers, Array]:
+        """The number of each one's function in the program, and the address of its target."""
+        return self._users, self._targets.view(np.uint64) + np.uint64(self._base)
 
     def functions_with(self, addresses: range, besides: Function | None = None) -> list[Function]:
-        base, containing = self._base, self._program.functions.containing
-        first = self._targets.searchsorted(addresses.start - base)
-        stop = self._targets.searchsorted(addresses.stop - base)
-        own = range(besides.address - base, besides.end - base) if besides else ()
-        places = filterfalse(own.__contains__, self._places[first:stop].tolist())
-        found = (containing(base + place) for place in places)
-        return [function for function in dict.fromkeys(found) if function]
+        first = self._targets.searchsorted(addresses.start - self._base)
+        stop = self._targets.searchsorted(addresses.stop - self._base)
+        found = map(self._functions.__getitem__, dict.fromkeys(self._users[first:stop].tolist()))
+        return [function for function in found if function is not besides]
 
 
 def x86_references(code: Code) -> tuple[Numbers, Numbers]:

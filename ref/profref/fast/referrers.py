@@ -17,15 +17,16 @@ WORTH_SCANNING = 32 * 1024
 class ScannedProgram(Program):
     @remembered
     def referrers(self, addresses: range, besides: Function | None = None) -> list[Function]:
-        if not self._references:
+        if self._code_size < WORTH_SCANNING:
             return super().referrers(addresses, besides)
-        return self._references.functions_with(addresses, besides)
+        return self.references.functions_with(addresses, besides)
 
     @cached_property
-    def _references(self) -> "References | None":
-        if sum(s.size for s in self.elf.sections if s.executable and s.has_bytes) < WORTH_SCANNING:
-            return None
-
+    def references(self) -> "References":
         from profref.fast.references import References
 
         return References(self)
+
+    @cached_property
+    def _code_size(self) -> int:
+        return sum(s.size for s in self.elf.sections if s.executable and s.has_bytes)

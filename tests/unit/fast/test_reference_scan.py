@@ -66,6 +66,13 @@ def test_the_scan_leaves_out_exactly_the_function_that_asks(place):
     assert users(scan, 777, besides=asking) == wanted
 
 
+@pytest.mark.parametrize(("place", "wanted"), [(207, [150, 200]), (1250, [150]), (1300, [])])
+def test_the_scan_names_a_function_that_encloses_others(place, wanted):
+    program = Sparse(call(place, 777))
+    program.functions = Functions([*program.functions, Function(BASE + 150, 1150, None, ["150"])])
+    assert users(program, 777) == wanted
+
+
 def test_the_scan_reads_each_byte_about_once_and_a_bounded_piece_at_a_time():
     size = 9 << 20
     program = Sparse({}, size)

@@ -39,6 +39,9 @@ class Analysis(Survey):
         self.dialect = dialect
         self.flow = cache(self._flow)
 
+    def is_simple(self, function: Function) -> bool:
+        return self.flow(function).simple
+
     def is_return(self, address: int) -> bool:
         function = self.function_at(address)
         if not function:

@@ -93,15 +93,17 @@ class Survey:
 
     def _is_readable(self, function: Function) -> bool:
         """Whether BOLT decodes the function and keeps the result."""
+        return self.is_tried(function) and self._decodes(function)
+
+    def is_tried(self, function: Function) -> bool:
+        """Whether BOLT starts to decode the function."""
         program = self.program
         if function.is_stub or not function.well_formed or not self._is_selected(function):
             return False
         if (function.parents or function.fragments) and not program.has_relocations:
             return False
         is_init = "_init" in function.names and function.section.name == ".init"
-        if is_init and not is_dynamic(program.elf):
-            return False
-        return self._decodes(function)
+        return not is_init or is_dynamic(program.elf)
 
     def _can_decode(self, function: Function) -> bool:
         program = self.program
