@@ -8,10 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profref.diagnostics import Diagnostics
+from profref.fast import symbolizing
 from profref.fast.array_memo import ArrayMemo
 from profref.image.arch import Kind
 from profref.image.binary import Image
+from profref.profgen.source import Source
 from support import INPUTS
+from support.fast import small_sizes
 
 KEYS = st.tuples(*[st.sampled_from([0, 1, 2, 3, 5, 2**32, 2**63, 2**64 - 1])] * 2)
 
@@ -46,11 +49,34 @@ BINARIES = [
 ]
 
 
+def inlining(frames):
+    return frames[:-1], [frame.function for frame in frames]
+
+
+@pytest.mark.parametrize("name", ["inline", "outlined", "recursion"])
+@given(seed=st.integers(0, 2**32))
+def test_any_ranges_weigh_alike_on_arrays(name, seed):
+    image, random = Image(INPUTS / "profgen" / name, Diagnostics()), Random(seed)
+    listing = image.code.between(0, 2**64)
+    starts = random.choices(range(listing[0].address - 9, listing[-1].end + 9), k=20)
+    spans = [(start, start + random.randrange(40)) for start in starts]
+    counts = [0, 1, 7, random.choice([2**40] * 4 + [2**63])]
+    ranges = {span: random.choice(counts) for span in spans[: random.randrange(21)]}
+    arguments = ranges, random.sample(spans, random.randrange(4))
+    with small_sizes():
+        found = symbolizing.Source(image).weigh(*arguments)
+    assert list(found.items()) == list(Source(image).weigh(*arguments).items())
+
+
 @pytest.mark.parametrize("path", BINARIES, ids=lambda path: path.name)
 def test_an_image_answers_alike_in_bulk_and_in_any_order(path):
     image, plain, random = Image(path, Diagnostics()), Image(path, Diagnostics()), Random(0)
     listing = image.code.between(0, 2**64)
     assert image.frames_of(listing) == [plain.debug.frames_at(i.address) for i in listing]
+    runs = image.frames_between(0, 2**64)
+    assert [inlining(frames) for frames, size in runs for _ in range(size)] == [
+        inlining(plain.frames_at(i.address)) for i in listing for _ in range(i.size)
+    ]
 
     addresses = [i.address + offset for i in listing for offset in (-1, 0)]
     for address in random.sample(addresses, min(len(addresses), 400)):

@@ -11,6 +11,7 @@ def small_sizes(batch_size=3, slot_bits=2):
     sizes = {
         "fast.reading.SHORTEST_FILE": 0,
         "fast.bolt.WORTH_ARRAYS": 0,
+        "fast.symbolizing.WORTH_ARRAYS": 0,
         "fast.pairs.SLOT_BITS": slot_bits,
         "fast.pairs.MOST_WAITING": 50,
         "fast.perfdata.BATCH_SIZE": batch_size,

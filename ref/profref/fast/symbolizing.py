@@ -1,13 +1,20 @@
 """The rules that turn counters into profiles, with memos. Many contexts share each range."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 
 from profref.fast.remember import remembered
 from profref.image.code import Code
 from profref.model.counters import Range
-from profref.model.profile import Context
+from profref.model.profile import Context, Frame, Location
 from profref.profgen import contexts, recursion, source
+from profref.profgen.discriminators import SourceLine
 from profref.profgen.options import Options
+
+WORTH_ARRAYS = 1 << 16
+"""Ranges of fewer bytes are weighed by the rule in less time than it takes to import NumPy."""
+_MOST, _TOP = 2**58, 2**64 - 1
+"""The weights and the addresses that are safe in an array."""
 
 
 class CallingFrames(recursion.CallingFrames):
@@ -27,44 +34,30 @@ class CallingFrames(recursion.CallingFrames):
 
 
 class Source(source.Source):
-    line_of = remembered(source.Source.line_of)
     frames_at = remembered(source.Source.frames_at)
     inline_context_at = remembered(source.Source.inline_context_at)
     lines_in = remembered(source.Source.lines_in)
     split_at_inlining = remembered(source.Source.split_at_inlining)
 
-    def weigh(self, counts: Iterable[tuple[Range, int]]) -> Mapping[Context, Sequence[int]]:
-        """Ranges that touch are listed and symbolized as one."""
-        if type(self.image.code) is not Code:
-            return super().weigh(counts)
-        weights: dict[Context, list[int]] = {}
-        for first, lasts, numbers in _touching(counts):
-            instructions = self.image.code.between(first, lasts[-1])
-            piece, run, weight = 0, None, [0, 0]
-            stacks = self.image.frames_of(instructions)
-            for (address, size, _, _), frames in zip(instructions, stacks, strict=True):
-                while address > lasts[piece]:
-                    piece += 1
-                if frames is not run:
-                    run, weight = frames, weights.setdefault(frames, [0, 0])
-                if count := numbers[piece]:
-                    weight[0] += count * size
-                    if count > weight[1]:
-                        weight[1] = count
-        return weights
+    def line_of(self, frame: Frame) -> SourceLine:
+        return self._line_at(frame.location)
 
+    @remembered
+    def _line_at(self, location: Location) -> SourceLine:
+        return super().line_of(Frame("", location))
 
-def _touching(counts: Iterable[tuple[Range, int]]) -> list[tuple[int, list[int], list[int]]]:
-    """Of each row of ranges with no gap: its first address, and the last and the count of each."""
-    rows: list[tuple[int, list[int], list[int]]] = []
-    following, lasts, numbers = None, list[int](), list[int]()
-    for (first, last), count in counts:
-        if first != following:
-            rows.append((first, lasts := [], numbers := []))
-        lasts.append(last)
-        numbers.append(count)
-        following = last + 1
-    return rows
+    def weigh(
+        self, ranges: Mapping[Range, int], zeros: Sequence[Range]
+    ) -> Mapping[Context, tuple[int, int]]:
+        ends = list(chain(*ranges, *zeros))
+        size, top = sum(ends[1::2]) - sum(ends[::2]), max(ends, default=_TOP)
+        fits = top < _TOP and sum(ranges.values()) * (top + 1 - min(ends)) < _MOST
+        if size < WORTH_ARRAYS or not fits or type(self.image.code) is not Code:
+            return super().weigh(ranges, zeros)
+
+        from profref.fast.weighing import weigh
+
+        return weigh(ranges, zeros, self.image)
 
 
 class SourceContexts(contexts.SourceContexts):

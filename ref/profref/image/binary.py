@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from operator import attrgetter
+from itertools import groupby, islice
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from profref.diagnostics import Diagnostics, UnsupportedError
@@ -111,17 +111,19 @@ class Image:
         return found
 
     def frames_between(self, first: int, last: int) -> Iterator[tuple[tuple[Frame, ...], int]]:
-        """Each run of instructions that have one inline stack: that stack, and its bytes."""
-        run: tuple[Frame, ...] = ()
-        size = 0
+        """Each run of instructions that have one inline stack: that stack, and its bytes.
+
+        The location of the innermost frame may be missing, as that saves reading the line table.
+        """
         instructions = self.code.between(first, last)
-        for instruction, frames in zip(instructions, self.frames_of(instructions), strict=True):
-            if size and frames is not run:
-                yield run, size
-                size = 0
-            run, size = frames, size + instruction.size
-        if size:
-            yield run, size
+        addresses, sizes = (list(map(itemgetter(n), instructions)) for n in (0, 1))
+        if self._look_up == self.debug.frames_at:
+            stacks = self.debug.frames_of(addresses, with_lines=False)
+        else:
+            stacks = list(map(self.frames_at, addresses))
+        done = 0
+        for frames, run in groupby(stacks):
+            yield frames, sum(sizes[done : (done := done + len(list(run)))])
 
     def names_alike(self, reading: Reading) -> bool:
         """Whether `reading` would rename no symbol, and no function that has been met so far."""

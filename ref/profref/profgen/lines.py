@@ -31,7 +31,7 @@ def flat_profile(
     profile, image = Profile(), source.image
     # Many instructions share a line: find the line's count first, and the profile once.
     chains: dict[tuple[Context, str], list[FunctionProfile]] = {}
-    for frames, (bytes_run, most) in source.weigh(flatten(counters.ranges, zeros)).items():
+    for frames, (bytes_run, most) in source.weigh(counters.ranges, list(zeros)).items():
         if frames:
             scope = frames[:-1], frames[-1].function
             if not (chain := chains.get(scope)):

@@ -1,6 +1,6 @@
 """What the debug info says of an address or a range, in the terms of a line profile."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 from profref.image.binary import Image
@@ -8,6 +8,7 @@ from profref.model.counters import Range
 from profref.model.profile import Context, Frame
 from profref.profgen import discriminators
 from profref.profgen.discriminators import SourceLine
+from profref.profgen.ranges import flatten
 
 
 class Source:
@@ -34,11 +35,12 @@ class Source:
         lines = [self.line_of(frames[-1]) for frames in stacks if frames]
         return set(lines), len(lines)
 
-    def weigh(self, counts: Iterable[tuple[Range, int]]) -> Mapping[Context, Sequence[int]]:
-        """By inline stack, the bytes that ran and the highest count. The ranges are disjoint,
-        and in order."""
+    def weigh(
+        self, ranges: Mapping[Range, int], zeros: Sequence[Range]
+    ) -> Mapping[Context, tuple[int, int]]:
+        """By inline stack, the bytes that ran and the highest count."""
         weights: dict[Context, tuple[int, int]] = {}
-        for span, count in counts:
+        for span, count in flatten(ranges, zeros):
             for instruction in self.image.code.between(*span):
                 frames = self.image.frames_at(instruction.address)
                 bytes_run, most = weights.get(frames, (0, 0))

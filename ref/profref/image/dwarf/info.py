@@ -62,15 +62,25 @@ class Module:
         line, discriminator, _ = self.row_at(address) or _NO_ROW
         return scope.frames(line, discriminator)
 
-    def frames_of(self, addresses: Sequence[int], pieces: Pieces) -> list[tuple[Frame, ...]]:
-        if self._lines is None:
-            return [self.frames_at(address, pieces) for address in addresses]
-        with self.unit.sections.reading("line", self._line_offset):
-            rows = self._lines.rows_at(addresses)
-        return [
-            scope.frames(row[0], row[1]) if scope and row else scope.frames(0, 0) if scope else ()
-            for scope, row in zip(pieces.each_at(addresses), rows, strict=True)
-        ]
+    def frames_of(
+        self, addresses: Sequence[int], pieces: Pieces, with_lines: bool
+    ) -> list[tuple[Frame, ...]]:
+        rows = None
+        if with_lines and self._lines:
+            with self.unit.sections.reading("line", self._line_offset):
+                rows = self._lines.rows_at(addresses)
+        found: list[tuple[Frame, ...]] = []
+        for scope, run in pieces.runs(addresses):
+            if scope and rows:
+                last: object = scope
+                for row in rows[run]:
+                    if row is not last:
+                        last = row
+                        stack = scope.frames(row[0], row[1]) if row else scope.frames(0, 0)
+                    found.append(stack)
+            else:
+                found += [scope.frames(0, 0) if scope else ()] * (run.stop - run.start)
+        return found
 
     def row_at(self, address: int) -> Row | None:
         if self._lines is None:
@@ -182,13 +192,17 @@ class DebugInfo:
             _, _, module, pieces = self._recent = self._locate(address)
         return module.frames_at(address, pieces) if module and pieces else ()
 
-    def frames_of(self, addresses: Sequence[int]) -> list[tuple[Frame, ...]]:
-        """`frames_at` each of some ascending addresses, a function at a time."""
+    def frames_of(
+        self, addresses: Sequence[int], *, with_lines: bool = True
+    ) -> list[tuple[Frame, ...]]:
+        """`frames_at` each of some ascending addresses, a function at a time. Without lines, the
+        location of the innermost frame means nothing."""
         found: list[tuple[Frame, ...]] = []
         while (done := len(found)) < len(addresses):
             _, end, module, pieces = self._locate(addresses[done])
             if module and pieces:
-                found += module.frames_of(addresses[done : bisect_left(addresses, end)], pieces)
+                inside = addresses[done : bisect_left(addresses, end)]
+                found += module.frames_of(inside, pieces, with_lines)
             else:
                 found.append(())
         return found

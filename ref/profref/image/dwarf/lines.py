@@ -5,6 +5,8 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cache, cached_property, partial
+from itertools import repeat
+from operator import itemgetter
 from pathlib import PurePosixPath
 
 from profref.image.dwarf import constants as dw
@@ -50,8 +52,12 @@ class RowSequence:
 
     def rows_at(self, ascending: Sequence[int]) -> list[Row | None]:
         self.row_at(ascending[-1])
-        rows, addresses = self._rows, self._addresses
-        return [rows[bisect_right(addresses, address) - 1] for address in ascending]
+        first, stop = (
+            bisect_right(self._addresses, each) for each in (ascending[0], ascending[-1])
+        )
+        rows = [self._rows[first - 1], *self._rows[first:stop]]
+        places = map(bisect_right, repeat(self._addresses[first:stop]), ascending)
+        return list(map(rows.__getitem__, places))
 
 
 class LineTable:
@@ -85,17 +91,20 @@ class LineTable:
 
     def row_at(self, address: int) -> Row | None:
         sequence = self._sequence_at(address)
-        return self._if_in_a_file(sequence.row_at(address)) if sequence else None
+        row = sequence.row_at(address) if sequence else None
+        return row if row and self._has_file(row[2]) else None
 
     def rows_at(self, ascending: Sequence[int]) -> list[Row | None]:
         sequence = self._sequence_at(ascending[0])
         if sequence and sequence is self._sequence_at(ascending[-1]):
-            return list(map(self._if_in_a_file, sequence.rows_at(ascending)))
+            rows = sequence.rows_at(ascending)
+            if all(map(self._has_file, set(map(itemgetter(2), filter(None, rows))))):
+                return rows
         return list(map(self.row_at, ascending))
 
-    def _if_in_a_file(self, row: Row | None) -> Row | None:
+    def _has_file(self, file: int) -> bool:
         """llvm-bolt 23 can leave rows whose file the table lacks. To LLVM they have no line."""
-        return row if row and 0 <= row[2] - (self._version < 5) < len(self._files) else None
+        return 0 <= file - (self._version < 5) < len(self._files)
 
     def _sequence_at(self, address: int) -> RowSequence | None:
         """Where a linker put several sequences at one address, the first of the shortest counts."""

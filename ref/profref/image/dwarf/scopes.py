@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from profref.image.dwarf import constants as dw
 from profref.image.dwarf.ranges import Range
-from profref.image.dwarf.unit import Entry, Unit, number
+from profref.image.dwarf.unit import Declaration, Entry, Unit, number
 from profref.model.profile import Frame, Location
 
 _new = tuple.__new__  # Twice as fast as calling a named tuple's class.
@@ -56,18 +56,17 @@ class Pieces:
         start = self._start_of(address)
         return None if start is None else self._pieces[start][1]
 
-    def each_at(self, ascending: Sequence[int]) -> list[Scope | None]:
-        found: list[Scope | None] = []
-        while (done := len(found)) < len(ascending):
+    def runs(self, ascending: Sequence[int]) -> Iterator[tuple[Scope | None, slice]]:
+        """`at` each address, for a slice of them at a time."""
+        done = 0
+        while done < len(ascending):
             address = ascending[done]
-            if (start := self._start_of(address)) is None:
-                found.append(None)
-                continue
-            end, scope = self._pieces[start]
-            following = bisect_right(self._starts, address)
-            end = min([end, *self._starts[following : following + 1]])
-            found += [scope] * (bisect_left(ascending, end) - done)
-        return found
+            end, scope = address + 1, None
+            if (start := self._start_of(address)) is not None:
+                end, scope = self._pieces[start]
+                following = bisect_right(self._starts, address)
+                end = min([end, *self._starts[following : following + 1]])
+            yield scope, slice(done, done := bisect_left(ascending, end))
 
     def _add(self, start: int, end: int, scope: Scope) -> None:
         """A callee comes after its caller, and is cut out of the piece in which it starts."""
@@ -95,13 +94,17 @@ class Subprogram:
     """A function with code of its own. Its inlined calls are read only when asked for."""
 
     def __init__(
-        self, unit: Unit, position: int, ranges: list[Range], rename: Callable[[str], str]
+        self,
+        unit: Unit,
+        position: int,
+        declaration: Declaration,
+        ranges: list[Range],
+        rename: Callable[[str], str],
     ) -> None:
         self.unit = unit
         self.position = position
         self.ranges = ranges
         self._rename = rename
-        declaration = unit.declaration(unit.entry(position))
         self.name = rename(declaration.name)
         self._scope = Scope(self.name, declaration.line or 0, ())
 
@@ -136,9 +139,10 @@ def read_subprograms(
     with unit.sections.reading("info", unit.offset):
         for position, _, tag in unit.code_entries():
             if tag == dw.TAG_SUBPROGRAM:
-                ranges = unit.ranges(unit.entry(position))
+                ranges = unit.ranges(entry := unit.entry(position))
                 if live := [
                     (start, end) for start, end in ranges if start < end and is_code(start)
                 ]:
-                    subprograms.append(Subprogram(unit, position, live, rename))
+                    declaration = unit.declaration(entry)
+                    subprograms.append(Subprogram(unit, position, declaration, live, rename))
     return subprograms
