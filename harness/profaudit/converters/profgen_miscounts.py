@@ -32,8 +32,8 @@ def context_miscounts(
     right = function_weights(raw)
     if twice:
         yield "calls-credited-twice", size_of(twice, right.total())
-    if invented or (false_calls and raw.probe_based):
-        # Probes invent no count of a call, but the callee may still be nested under it.
+    if false_calls:
+        # Even where no count of a call is invented, the callee may be nested under it.
         written, applied = function_weights(final), function_weights(final, false_calls)
         if moved := max(invented, written.total() - applied.total()):
             lost = lost_hot(written, applied, rescaled=False)

@@ -42,8 +42,7 @@ class SourceContexts:
         """If a frame has no debug info, the context is empty, and its ranges count for nothing."""
         profile = CounterProfile(context_sensitive=True)
         no_callers = self.calling_frames((), self._options)
-        branches = chain.from_iterable(counters.branches for counters in stacks.values())
-        gaps = Gaps(self._source, map(context_of, stacks), branches)
+        gaps = Gaps(self._source, [(context_of(stack), each) for stack, each in stacks.items()])
         for stack, counters in stacks.items():
             sites = gaps.whole_part(context_of(stack)) if self._options.exact else context_of(stack)
             calls = [self._source.frames_at(site) for site in sites]

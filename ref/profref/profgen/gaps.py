@@ -5,14 +5,14 @@ probes it puts some frames back, and nests the callee under the wrong call where
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from operator import itemgetter
 from typing import cast
 
 from profref.image.binary import Image
 from profref.image.functions import Function
-from profref.model.counters import Branch, CallSites, CounterProfile, Counters
+from profref.model.counters import CallSites, CounterProfile, Counters
 from profref.model.profile import Frame, Location
 from profref.profgen.indirect_calls import IndirectCalls
 from profref.profgen.source import Source
@@ -21,14 +21,12 @@ from profref.profgen.source import Source
 class Gaps:
     """A call's target is the function that must come next on the stack."""
 
-    def __init__(
-        self, source: Source, stacks: Iterable[CallSites], branches: Iterable[Branch]
-    ) -> None:
+    def __init__(self, source: Source, contexts: Sequence[tuple[CallSites, Counters]]) -> None:
         self._source = source
-        self._indirect = IndirectCalls(branches, source.image, self._owner)
+        self._indirect = IndirectCalls(contexts, source.image, self._owner)
         self._seen: dict[tuple[int, str], bool] = {}
         steps: set[tuple[int, int]] = set()
-        for sites in stacks:
+        for sites, _ in contexts:
             steps.update(pairwise(sites))
         self._gaps = {step for step in steps if self.lies_between(step[0], self._owner(step[1]))}
 
@@ -41,7 +39,7 @@ class Gaps:
                 differs = called.partition(".")[0] != function.partition(".")[0]
                 self._seen[site, function] = bool(called and function) and differs
             else:
-                self._seen[site, function] = function in self._indirect.beyond(site)
+                self._seen[site, function] = self._indirect.is_beyond(site, function)
         return self._seen[site, function]
 
     def whole_part(self, sites: CallSites) -> CallSites:
@@ -67,7 +65,8 @@ class ProbeGaps:
     def __init__(self, image: Image, counters: CounterProfile) -> None:
         self._image = image
         self._counters = counters
-        self._indirect = IndirectCalls(counters.all_branches, image, self._function_at)
+        self._contexts = cast("dict[CallSites, Counters]", counters.contexts).items()
+        self._indirect = IndirectCalls(self._contexts, image, self._function_at)
 
     def lies_between(self, site: int, address: int) -> bool:
         """A call of code with no probes, such as a linker's stub, says nothing of the source."""
@@ -76,7 +75,7 @@ class ProbeGaps:
         if not (call and probes and reached):
             return False
         if call.target is None:
-            return reached in self._indirect.beyond(site)
+            return self._indirect.is_beyond(site, reached)
         called = self._image.functions.range_at(call.target)
         return called is not None and called.function is not reached and probes.any_in(called)
 
@@ -89,10 +88,9 @@ class ProbeGaps:
 
         The inlined copies of one call can have different targets, so one of them may be true.
         """
-        counters = self._counters
         starts: defaultdict[int, set[int]] = defaultdict(set)
         steps: set[tuple[int, int]] = set()
-        for sites, counted in cast("dict[CallSites, Counters]", counters.contexts).items():
+        for sites, counted in self._contexts:
             if sites:
                 starts[sites[-1]].update(map(itemgetter(0), counted.ranges))
                 steps.update(pairwise(sites))
@@ -101,7 +99,7 @@ class ProbeGaps:
         gaps = {step for step in steps if self.lies_between(*step)}
         if not gaps:
             return set()
-        return self._calls(gaps) - self._calls((steps | counters.all_branches) - gaps)
+        return self._calls(gaps) - self._calls((steps | self._counters.all_branches) - gaps)
 
     def _calls(self, steps: Iterable[tuple[int, int]]) -> set[tuple[Frame, str]]:
         probes, range_at = self._image.probes, self._image.functions.range_at

@@ -1,4 +1,4 @@
-// The pointer is never `work`, but a stack shows `work` right under the call through it.
+// The pointer is rarely `work`, but a stack always shows `work` right under the call through it.
 static volatile int sink;
 
 #define STEP(n) if (x & 1 << n % 9) sink = sink * n + x; else sink ^= n;
@@ -20,11 +20,11 @@ int right(int x) {
   return work(x + 2);
 }
 
-int (*volatile handlers[])(int) = {left, right};
+int (*volatile handlers[])(int) = {left, right, work};
 
 int run(void) {
   int sum = 0;
-  for (int i = 0; i < 500; i++)
-    sum += handlers[i & 1](i);
+  for (int i = 0; i < 1000; i++)
+    sum += handlers[i % 37 ? i & 1 : 2](i);
   return sum;
 }

@@ -119,7 +119,7 @@ def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wron
         ("handlers-probe", "-fpseudo-probe-for-profiling"),
     ],
 )
-def test_a_function_that_an_indirect_call_reaches_only_by_tail_calls(tmp_path, name, flag):
+def test_a_function_that_an_indirect_call_reaches_mostly_by_tail_calls(tmp_path, name, flag):
     case = FOLLOWED / name, FOLLOWED / f"{name}.perfscript"
     theirs, exact = tmp_path / "theirs", tmp_path / "exact"
     theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
