@@ -200,7 +200,7 @@ class ProfgenReference(Reference):
 
     def _share_across_rules(self, original: Self) -> None:
         """Up to the raw profile, versions differ only in how they read the binary. So does
-        `--exact`, but for contexts."""
+        `--exact`, but for contexts: it cuts those of lines in counting, and of probes after."""
         ours, theirs, counters = self.options, original.options, original.counters
         reading = pipeline.reading_for(ours)
         is_flat = counters and not counters.context_sensitive
@@ -208,14 +208,17 @@ class ProfgenReference(Reference):
             is_alike = pipeline.trusts_symbols(ours) == pipeline.trusts_symbols(theirs)
         else:
             is_alike = original.image.names_alike(reading)
-        is_alike &= bool(is_flat) or ours.exact == theirs.exact
         if original.image.probes or ours.use_dwarf_correlation:
             is_alike &= reading.probe_marks is original.image.probe_marks
         if ours.debug_binary:
             is_alike &= reading.probes_from_debug_file == theirs.dialect.probes_from_debug_file
-        if is_alike and "symbolize" in original._accounts:
+        cuts_alike = is_flat or ours.exact == theirs.exact
+        if is_alike and cuts_alike and "symbolize" in original._accounts:
             self._share(original, ())
-        elif is_flat:
+            return
+        if is_alike:
+            self.image, self._accounts["binary"] = original.image, original._accounts["binary"]
+        if is_flat or (is_alike and original.image.probes):
             self._counted = original._counted
             self._accounts["count"] = original._accounts.get("count", Diagnostics())
 

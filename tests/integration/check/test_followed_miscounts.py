@@ -1,6 +1,7 @@
 """Where most builds meet a miscount of LLVM's, `check` agrees with it and gives its size."""
 
 import re
+from unittest.mock import patch
 
 import pytest
 
@@ -10,6 +11,7 @@ from profaudit.oracle import read_truth
 from profaudit.oracle.calls import judge_call_targets
 from profaudit.results.check import Verdict
 from profref.diagnostics import Diagnostics
+from profref.fast import profgen as fast
 from profref.formats.profile import read_profile
 from profref.image.binary import Image
 from support import INPUTS, require, run
@@ -145,6 +147,16 @@ def test_an_exact_profile_passes_where_the_missing_frame_costs_nothing(tmp_path,
     exact.write_text(profile_of("profref-profgen", *case, *flags, "--exact"))
     assert exact.read_text() != profile_of(require("llvm-profgen-22"), *case, *flags)
     assert api.check(*case, profile=exact, flags=flags)
+
+
+def test_trying_the_exact_profile_does_not_count_the_trace_again(tmp_path):
+    case = FOLLOWED / "handlers-probe", FOLLOWED / "handlers-probe.perfscript"
+    (tmp_path / "exact").write_text(
+        profile_of("profref-profgen", *case, "--format=text", "--exact")
+    )
+    with patch.object(fast, "count", wraps=fast.count) as count:
+        assert api.check(*case, profile=tmp_path / "exact")
+    assert count.call_count == 1
 
 
 def test_invented_calls_are_a_note_where_clang_still_finds_the_counts():
