@@ -148,6 +148,13 @@ def test_which_lines_are_counted_in_batches(tmp_path, text, is_plain):
     assert (assert_equal(path) < 0.3) == is_plain
 
 
+def test_a_record_that_is_cut_short_after_long_tails(tmp_path):
+    long = line(8, BACK) + "/COND/NON_SPEC_CORRECT_PATH".ljust(45)
+    lines = [*LOADS, *[long] * 200, f"{8:16x}  0x10", ""]
+    (path := tmp_path / "trace").write_text("\n".join(lines))
+    assert_equal(path)
+
+
 ENDS = st.sampled_from([*BACK, *MOVED, *THIRD, *CONTESTED, *OUTSIDE, 0x2013E1, 2**64 - 1, 0])
 SAMPLES = st.builds(
     lambda pid, ip, records: (pid, line(ip, *records)),

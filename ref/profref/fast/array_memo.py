@@ -82,7 +82,7 @@ class ArrayMemo:
 
     def _look_up(self, slots: Numbers, columns: list[Array]) -> tuple[Array, NDArray[np.bool_]]:
         *held, values = self._slots.take(slots, axis=0).T
-        is_miss = np.zeros(len(slots), np.bool_)
-        for ours, column in zip(held, columns, strict=True):
+        is_miss = held[0] != columns[0]
+        for ours, column in zip(held[1:], columns[1:], strict=True):
             is_miss |= ours != column
         return values, is_miss

@@ -81,9 +81,10 @@ class Pairs:
             room = 0, max(lacking, len(self._usual_firsts))
             self._usual_firsts = np.pad(self._usual_firsts, room)
             self._usual_counts = np.pad(self._usual_counts, room)
-        is_usual = self._usual_firsts[places] == firsts
+        is_usual = self._usual_firsts.take(places) == firsts
         np.add.at(self._usual_counts, places, is_usual.astype(np.int64))
-        self._waiting.append(paired(firsts, seconds)[~is_usual])
+        others = np.flatnonzero(~is_usual)
+        self._waiting.append(paired(firsts.take(others), seconds.take(others)))
         self._size += len(self._waiting[-1])
         if self._size >= max(MOST_WAITING, len(self._pairs)):
             self._count()
@@ -129,11 +130,11 @@ def sums(pairs: Array, counts: Numbers) -> tuple[Array, Array, Numbers]:
 
 
 def without(places: Numbers, numbers: Array, sizes: Numbers) -> tuple[Array, Numbers]:
-    """Samples, less their records at these places."""
+    """Samples, less their records at these ascending places."""
     if not len(places):
         return numbers, sizes
-    owners = sizes.cumsum().searchsorted(places, side="right")
-    return np.delete(numbers, places), sizes - np.bincount(owners, minlength=len(sizes))
+    gone = places.searchsorted(np.append(0, sizes.cumsum()))
+    return np.delete(numbers, places), sizes - (gone[1:] - gone[:-1])
 
 
 def bias_of_each(biases: Array, sizes: Numbers) -> Array:

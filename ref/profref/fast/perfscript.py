@@ -79,10 +79,10 @@ class BlockReader:
             last = text.rfind(b"\n")
         if not 0 <= first < last:
             return None
-        text = text[first + 1 : last + 1]
-        if b"\r" in text or (not text.isascii() and "\ufeff".encode() in text):
+        changed = (b"\r",) if text.isascii() else (b"\r", "\ufeff".encode())
+        if any(text.find(each, first, last) >= 0 for each in changed):
             return None  # `Source` changes these, and notes it.
-        return self._parser.parse(text)
+        return self._parser.parse(memoryview(text)[first + 1 : last + 1])
 
     def _events(self, block: Block, read: Callable[[int, int], bytes]) -> Iterator[Event]:
         offsets = [0, *block.line_ends.tolist()]

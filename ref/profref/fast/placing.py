@@ -69,10 +69,12 @@ class BatchPlacer:
         biases = {place for place in counts if not isinstance(place, Drop)}
         if len(counts) == 1:
             is_placed = np.full(len(places), bool(biases))
-            moves = np.full(len(places) * len(biases), sum(biases) & _TOP, np.uint64)
         else:
             is_placed = np.fromiter(map(biases.__contains__, places), np.bool_, len(places))
+        if len(biases) > 1:
             moves = np.array([p & _TOP for p in places if not isinstance(p, Drop)], np.uint64)
+        else:
+            moves = np.full(np.count_nonzero(is_placed), sum(biases) & _TOP, np.uint64)
         if biases:
             records = batch.records.of_samples(is_placed)
             if not (self._places_silently() and self._counter.accepts(records, biases)):

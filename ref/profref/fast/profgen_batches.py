@@ -56,5 +56,5 @@ class FlatBatches:
     def _rebased(self, addresses: Array, biases: Array) -> Array:
         """One address stands for all that are outside the binary's code."""
         moved = addresses - biases
-        moved[(moved < self._start) | (moved >= self._end)] = EXTERNAL
+        np.putmask(moved, moved - self._start >= self._end - self._start, EXTERNAL)
         return moved

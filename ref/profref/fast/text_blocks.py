@@ -3,12 +3,13 @@
 A *plain* line is any columns, a padded ip, and whole branch records that are parted by spaces:
 
     prefix   7f1b2c001040 0x7f1b2c001190/0x7f1b2c001000/P/-/-/0  0x7f1b2c0011c9/...
-             '---ip-----'   '--source--'   '--target--''--tail--'
+             '---ip-----'   '--source--'   '--target--' '-tail-'
 
 Only the addresses are parsed here. What a tail or a prefix means is left to the plain reader.
 """
 
 import binascii
+import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -23,9 +24,9 @@ from profref.formats.perfscript.syntax import ADDRESS_WIDTH, branch_fields, bran
 LONGEST_PREFIX = 200
 LONGEST_TAIL = 56
 
-_MARGIN = 64
+_MARGIN = 2 * ADDRESS_WIDTH + LONGEST_TAIL
 """Spaces on both sides of a block, so that no look at a word's surroundings runs off it."""
-_SPACE, _SLASH, _ZERO, _X, _NEWLINE = b" /0x\n"
+_SPACE, _SLASH, _ZERO, _X = b" /0x"
 _ZEROS = np.uint64(int.from_bytes(b"0" * 8))
 _TAIL_SLOT_BITS = 18
 
@@ -50,27 +51,27 @@ class BlockParser:
     def __init__(self) -> None:
         self._tails: dict[int, ArrayMemo] = {}
 
-    def parse(self, text: bytes) -> Block | None:
+    def parse(self, text: bytes | memoryview) -> Block | None:
         """`text` ends with a newline. None if it has no plain line, or a garbled address."""
-        if b"\0" in text:
-            return None
+        # The last `x` spares the last source a test for whether there is a next one.
+        padded = b"".join((b" " * _MARGIN, text, b"x".ljust(_MARGIN)))
         try:
-            return self._parse(b"".join((b" " * _MARGIN, text, b" " * _MARGIN)))
+            return None if b"\0" in padded else self._parse(padded)
         except binascii.Error:
             return None
 
     def _parse(self, text: bytes) -> Block | None:
         characters = np.frombuffer(text, np.uint8)
-        line_ends = np.flatnonzero(characters == _NEWLINE)
+        line_ends = np.fromiter(map(len, io.BytesIO(text)), np.int64)[:-1].cumsum() - 1
         line_starts = np.concatenate([[_MARGIN], line_ends[:-1] + 1])
 
         # The `0x` of a source follows a space. The next `x` is then that of its target.
-        xs = np.append(np.flatnonzero(characters == _X), len(text) - _MARGIN)
-        before = np.ndarray(len(text) - 1, ">u2", text, strides=(1,))[xs - 2]
-        which = np.flatnonzero(before[:-1] == _SPACE << 8 | _ZERO)
+        marks = np.flatnonzero(characters[2:] == _X)  # Each is two bytes before its `x`.
+        before = characters.take(marks) * (characters[1:].take(marks) == _ZERO)
+        which = np.flatnonzero(before == _SPACE)
         if not len(which):
             return None
-        sources, targets = xs[which] + 1, xs[which + 1] + 1
+        sources, targets = (each.take(which) + len("/0x") for each in (marks, marks[1:]))
         source_sizes = targets - sources - len("/0x")
         target_digits = _windows(text, targets, 2)
         target_sizes = _first(target_digits.view(np.uint8) == _SLASH)
@@ -80,12 +81,13 @@ class BlockParser:
         sizes = np.diff(bounds, prepend=0)
         lines = np.flatnonzero(sizes)
         sizes, firsts = sizes[lines], bounds[lines] - sizes[lines]
-        ends = np.append(sources[1:] - len("0x"), 0)
+        ends = np.append(sources[1:] - len(" 0x"), 0)
         ends[firsts + sizes - 1] = line_ends[lines]
-        tails = targets + target_sizes
+        slashes = targets + target_sizes
+        tails = slashes + 1
         tail_sizes = ends - tails
 
-        is_sound = before[which + 1] == _SLASH << 8 | _ZERO
+        is_sound = (before[1:].take(which) == _SLASH) & (characters.take(slashes) == _SLASH)
         is_sound &= (source_sizes > 0) & (source_sizes <= ADDRESS_WIDTH) & (target_sizes > 0)
         is_sound &= (tail_sizes > 0) & (tail_sizes <= LONGEST_TAIL)
         meanings = self._meanings(text, tails, tail_sizes * is_sound)
@@ -108,7 +110,7 @@ class BlockParser:
         return Block(
             line_ends + 1 - _MARGIN,
             lines,
-            list(map(text.__getitem__, prefixes)),
+            list(map(text.__getitem__, prefixes)) if prefix_sizes.any() else [b""] * len(lines),
             _values(_windows(text, ip_starts + indents, 2), ADDRESS_WIDTH - indents),
             Records(
                 sizes[is_plain],
@@ -120,7 +122,7 @@ class BlockParser:
 
     def _meanings(self, text: bytes, starts: Numbers, sizes: Numbers) -> NDArray[np.uint8]:
         """Of each tail: 0 if it is empty or not that of a record, or else 1 more than its flags."""
-        width = int(sizes.max()) // 8 + 1 if sizes.max() < LONGEST_TAIL else LONGEST_TAIL // 8
+        width = (int(sizes.max(initial=1)) + 7) // 8
         keys = _windows(text, starts, width)
         keys &= _FIRST_BYTES[:, :width].take(sizes, axis=0)
         if width not in self._tails:
@@ -130,9 +132,8 @@ class BlockParser:
 
 def _meanings_of(tails: Array) -> Iterator[int]:
     for tail in tails.view(f"S{tails[0].nbytes}").ravel().tolist():
-        has_flags = tail.startswith(b"/")
-        fields = branch_fields("0x0/0x0" + tail.rstrip(b" ").decode("latin-1"))
-        yield 1 + flags_of(branch_of(fields)) if has_flags and fields else 0
+        fields = branch_fields("0x0/0x0/" + tail.rstrip(b" ").decode("latin-1"))
+        yield 1 + flags_of(branch_of(fields)) if fields else 0
 
 
 def _windows(text: bytes, starts: Numbers, words: int) -> Array:
@@ -153,5 +154,5 @@ def _values(digits: Array, sizes: NDArray[np.integer]) -> Array:
     digits &= _DIGITS.take(sizes, axis=0)
     digits ^= _ZEROS
     values = np.frombuffer(binascii.unhexlify(digits.data), ">u8")
-    shifted: Array = values >> (64 - 4 * sizes).astype(np.uint64)
+    shifted: Array = values >> (64 - 4 * sizes.astype(np.uint8))
     return shifted
