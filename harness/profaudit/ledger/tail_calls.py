@@ -79,7 +79,7 @@ class _Graph:
         edges = sorted({branch for each in self._contexts.values() for branch in each.branches})
         for source, target in edges:
             instruction = image.code.at(source)
-            origin, goal = self._function_at(source), self._function_at(target)
+            origin, goal = map(image.functions.at, (source, target))
             if not (instruction and origin and goal):
                 continue
             if instruction.kind is Kind.CALL and goal not in self._callees[source]:
@@ -87,10 +87,6 @@ class _Graph:
             is_jump = instruction.kind in (Kind.JUMP, Kind.INDIRECT_JUMP) and origin is not goal
             if is_jump and (source, goal) not in self._jumps[origin]:
                 self._jumps[origin].append((source, goal))
-
-    def _function_at(self, address: int) -> Function | None:
-        part = self._image.functions.range_at(address)
-        return part.function if part else None
 
     def possible_answers(self, max_depth: int) -> dict[Function, list[Answers]]:
         calls = set()
@@ -100,7 +96,7 @@ class _Graph:
         targets = {goal for jumps in self._jumps.values() for _, goal in jumps}
         questions: defaultdict[Function, set[int]] = defaultdict(set)
         for site, address in sorted(calls):
-            goal = self._function_at(address)
+            goal = self._image.functions.at(address)
             if goal and goal in targets and goal not in self._callees[site]:
                 questions[goal].add(site)
         return {
@@ -129,7 +125,7 @@ class _Graph:
         contexts: defaultdict[CounterContext, Counters] = defaultdict(Counters)
 
         def counters_at(sites: CallSites, leaf: int) -> Counters:
-            calls = zip(sites, map(self._function_at, (*sites[1:], leaf)), strict=False)
+            calls = zip(sites, map(self._image.functions.at, (*sites[1:], leaf)), strict=False)
             ways = (
                 (site, *(between.get((site, goal), ()) if goal else ())) for site, goal in calls
             )

@@ -49,7 +49,7 @@ class References:
         by_place = places.argsort(kind="stable")
         # Functions can nest, so a place may have several.
         ends = np.array([min(function.end - base, 2**62) for function in self._functions], np.int64)
-        firsts, stops = (places[by_place].searchsorted(each) for each in (starts[:-1], ends))
+        firsts, stops = map(places[by_place].searchsorted, (starts[:-1], ends))
         sizes = stops - firsts
         users = np.arange(len(sizes)).repeat(sizes)
         targets = targets[by_place[np.arange(len(users)) + (firsts - starts_of(sizes))[users]]]

@@ -76,6 +76,10 @@ class Functions:
     def range_at(self, address: int) -> FunctionRange | None:
         return self._range_at[address]
 
+    def at(self, address: int) -> Function | None:
+        part = self.range_at(address)
+        return part.function if part else None
+
     def ranges_at(self, addresses: Iterable[int]) -> Iterator[FunctionRange]:
         """Every range that `range_at` gives for one of them, perhaps more than once."""
         ordered, place = sorted(addresses), 0

@@ -42,9 +42,10 @@ class SourceContexts:
         """If a frame has no debug info, the context is empty, and its ranges count for nothing."""
         profile = CounterProfile(context_sensitive=True)
         no_callers = self.calling_frames((), self._options)
-        gaps = Gaps(self._source, [(context_of(stack), each) for stack, each in stacks.items()])
-        for stack, counters in stacks.items():
-            sites = gaps.whole_part(context_of(stack)) if self._options.exact else context_of(stack)
+        contexts = [(context_of(stack), counters) for stack, counters in stacks.items()]
+        gaps = Gaps(self._source, contexts)
+        for context, counters in contexts:
+            sites = gaps.whole_part(context) if self._options.exact else context
             calls = [self._source.frames_at(site) for site in sites]
             frames = tuple(chain.from_iterable(calls))
             callers = self.calling_frames(frames, self._options) if all(calls) else None

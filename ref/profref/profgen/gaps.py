@@ -11,7 +11,6 @@ from operator import itemgetter
 from typing import cast
 
 from profref.image.binary import Image
-from profref.image.functions import Function
 from profref.model.counters import CallSites, CounterProfile, Counters
 from profref.model.profile import Frame, Location
 from profref.profgen.indirect_calls import IndirectCalls
@@ -66,12 +65,12 @@ class ProbeGaps:
         self._image = image
         self._counters = counters
         self._contexts = cast("dict[CallSites, Counters]", counters.contexts).items()
-        self._indirect = IndirectCalls(self._contexts, image, self._function_at)
+        self._indirect = IndirectCalls(self._contexts, image, image.functions.at)
 
     def lies_between(self, site: int, address: int) -> bool:
         """A call of code with no probes, such as a linker's stub, says nothing of the source."""
         call, probes = self._image.code.at(site), self._image.probes
-        reached = self._function_at(address)
+        reached = self._image.functions.at(address)
         if not (call and probes and reached):
             return False
         if call.target is None:
@@ -109,7 +108,3 @@ class ProbeGaps:
             if probes and (call := probes.call_at(site)) and (part := range_at(address))
             if (callee := probes.first_owner(part))
         }
-
-    def _function_at(self, address: int) -> Function | None:
-        part = self._image.functions.range_at(address)
-        return part.function if part else None

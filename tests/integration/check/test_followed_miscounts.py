@@ -79,6 +79,13 @@ def test_the_exact_preinliner_loses_no_count():
     assert weight(*exact) == weight(*exact, "--csspgo-preinliner=0")
 
 
+def llvms_and_exact(case, folder):
+    theirs, exact = folder / "theirs", folder / "exact"
+    theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
+    exact.write_text(profile_of("profref-profgen", *case, "--format=text", "--exact"))
+    return theirs, exact
+
+
 def entry_counts(profile, source=FOLLOWED / "tails.c", flag="-fdebug-info-for-profiling"):
     """What clang gives each function of the source; -1 is no profile."""
     flags = ["-O2", "-g", flag, f"-fprofile-sample-use={profile}"]
@@ -88,9 +95,7 @@ def entry_counts(profile, source=FOLLOWED / "tails.c", flag="-fdebug-info-for-pr
 
 
 def test_invented_calls_fail_where_clang_then_has_no_profile_of_a_hot_function(tmp_path):
-    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
-    theirs.write_text(profile_of(require("llvm-profgen-22"), *TAILS, "--format=text"))
-    exact.write_text(profile_of("profref-profgen", *TAILS, "--format=text", "--exact"))
+    theirs, exact = llvms_and_exact(TAILS, tmp_path)
     result = api.check(*TAILS, profile=theirs)
     assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
     lost = result.deciding.findings[0].size.lost_hot_functions
@@ -103,9 +108,7 @@ def test_invented_calls_fail_where_clang_then_has_no_profile_of_a_hot_function(t
 def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wrong_call(tmp_path):
     """`run` calls `choose`, which reaches `either` through `left` or through `right`."""
     case = INPUTS / "profgen" / "tail-probe", INPUTS / "profgen" / "tail-probe.stacks.perfscript"
-    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
-    theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
-    exact.write_text(profile_of("profref-profgen", *case, "--format=text", "--exact"))
+    theirs, exact = llvms_and_exact(case, tmp_path)
     result = api.check(*case, profile=theirs)
     assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
     assert result.deciding.findings[0].size.lost_hot_functions == ("either",)
@@ -123,9 +126,7 @@ def test_with_probes_a_callee_that_two_tail_calls_reach_is_nested_under_the_wron
 )
 def test_a_function_that_an_indirect_call_reaches_mostly_by_tail_calls(tmp_path, name, flag):
     case = FOLLOWED / name, FOLLOWED / f"{name}.perfscript"
-    theirs, exact = tmp_path / "theirs", tmp_path / "exact"
-    theirs.write_text(profile_of(require("llvm-profgen-22"), *case, "--format=text"))
-    exact.write_text(profile_of("profref-profgen", *case, "--format=text", "--exact"))
+    theirs, exact = llvms_and_exact(case, tmp_path)
     result = api.check(*case, profile=theirs)
     assert (result.exit_status, ids(result)) == (1, ["tail-calls-invent-calls"])
     assert result.deciding.findings[0].size.lost_hot_functions == ("work",)
