@@ -24,6 +24,12 @@ def _below(limit: int) -> bytes:
     return rb"(?:%s(?!\d)|0*(?:%s|%s)(?!\d))" % (shorter, shorter, b"|".join(as_long))
 
 
+def _repeated(pattern: bytes) -> bytes:
+    """Any number of times, never given back. The choice that cannot match is for Python before
+    3.11.5, which otherwise keeps what a failed round has consumed."""
+    return rb"(?:%s|(?!))*+" % pattern
+
+
 # clang
 
 _END = rb"(?:\r?\n|\Z)"
@@ -32,15 +38,11 @@ _COUNT_AND_TARGETS = rb"\d++(?: ++[^:\r\n][^\r\n]*\d)?"
 _INLINEE = rb"(?![\d ])[^\r\n]*\d"
 _METADATA = rb"!(?:CFGChecksum|Attributes):[^\r\n]*+"
 _FUNCTION = rb"[^\s#][^\r\n]*\d"
-_SAMPLE_LINES = rb"(?:(?: ++(?:%s(?:%s|%s)|%s)|%s| !Flat| *+(?:#[^\n]*+)?)%s)*+" % (
-    _PLACE,
-    _COUNT_AND_TARGETS,
-    _INLINEE,
-    _METADATA,
-    _FUNCTION,
-    _END,
+_SAMPLE_LINES = _repeated(
+    rb"(?: ++(?:%s(?:%s|%s)|%s)|%s| !Flat| *+(?:#[^\n]*+)?)%s"
+    % (_PLACE, _COUNT_AND_TARGETS, _INLINEE, _METADATA, _FUNCTION, _END)
 )
-_BEFORE_FIRST_FUNCTION = rb"(?:(?:#[^\n]*+)?\r?\n)*+"
+_BEFORE_FIRST_FUNCTION = _repeated(rb"(?:#[^\n]*+)?\r?\n")
 _SPACED_INLINEE = rb" +[\d.]+:  +[^\d ]"
 _MISREAD_SAMPLE_LINES = (
     # Each line of metadata sets the attributes anew.
@@ -76,13 +78,13 @@ def in_sample_text(data: bytes) -> Obstacle | None:
 
 # llvm-bolt
 
-_HEADERS = rb"(no_lbr(?: ?[^ \n]++ ?)*+ ?\n)?(?:boltedcollection\n)?"
+_HEADERS = rb"(no_lbr%s ?\n)?(?:boltedcollection\n)?" % _repeated(rb" ?[^ \n]++ ?")
 _NAME_AND_OFFSET = rb" ++(?:[^ \\]++|\\.)++ [ ]*+[0-9a-fA-F]++ ++"
 _CODE, _DATA = rb"[012]" + _NAME_AND_OFFSET, rb"[345]" + _NAME_AND_OFFSET
 _COUNT = _below(2**63) + rb" *+"
-_BRANCHES = rb"(?:%s%s%s%s\n)*+" % (_CODE, _CODE, _COUNT, _COUNT)
-_HITS = rb"(?:%s%s\n)*+" % (_CODE, _COUNT)
-_LOADS = rb"(?:%s%s%s\n)*+" % (_DATA, _DATA, _COUNT)
+_BRANCHES = _repeated(_CODE + _CODE + _COUNT + _COUNT + rb"\n")
+_HITS = _repeated(_CODE + _COUNT + rb"\n")
+_LOADS = _repeated(_DATA + _DATA + _COUNT + rb"\n")
 _HUGE_COUNT = rb".* \d{19,20}(?: +\d+)? *\n"
 _YAML_EVENTS = rb"(?m)^ +profile-events:.*,"
 _YAML_UNKNOWN_WORD = (
